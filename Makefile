@@ -1,0 +1,45 @@
+# Every target sets up what it needs, in .venv. Python 3.11+, Rust and make must be installed.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(BIN):$(PATH)
+
+.PHONY: build demo test lint format fuzz bench accuracy wheel wheel-test
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --group dev
+	touch $@
+
+build: .venv/installed
+	$(BIN)/maturin develop --release --quiet
+
+demo: build
+	$(BIN)/python examples/demo.py
+
+test: build
+	cargo test --locked --package fastrobust-core
+	$(BIN)/pytest -q
+
+lint: build
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml fastrobust._native
+
+format: .venv/installed
+	cargo fmt --all
+	$(BIN)/ruff check --fix-only --quiet
+	$(BIN)/ruff format
+
+fuzz:
+	FUZZ_CASES=100000 cargo test --locked --package fastrobust-core fuzz
+
+bench: build
+	$(BIN)/python benches/speed.py $(ARGS)
+
+accuracy: build
+	$(BIN)/python benches/accuracy.py $(ARGS)

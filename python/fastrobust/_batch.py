@@ -1,0 +1,97 @@
+"""Runs a native function over the series along one axis of an array."""
+
+import math
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Array, is_native, to_column
+from ._options import Run, check_count
+
+Floats: TypeAlias = NDArray[np.float64]
+
+Kernel: TypeAlias = Callable[[Any, Floats, Run], None]
+"""Takes a table of series, the rows to fill with their results, and how to run."""
+
+_SLAB_VALUES = 2**21
+"""An array that the core cannot read in place is converted this many values at a time."""
+
+
+def check_axis(axis: object, ndim: int) -> int:
+    """Return an axis counted from the front."""
+    index = check_count("axis", axis, -(2**31))
+    if not -ndim <= index < ndim:
+        raise np.exceptions.AxisError(index, ndim)
+    return index % ndim
+
+
+def match_x(x: Array | None, y: Array, axis: int) -> Array:
+    """Return an x that is either 1-D and runs along the axis, or has the shape of y."""
+    if x is None:
+        return np.arange(y.shape[axis], dtype=np.float64)
+    if x.shape == y.shape or x.shape == (y.shape[axis],):
+        return x
+    pairs = zip(x.shape[::-1], y.shape[::-1], strict=False)
+    if 1 < x.ndim <= y.ndim and all(own in (1, size) for own, size in pairs):
+        return broadcast(x, y.shape)
+    raise ValueError(
+        f"x has shape {x.shape} and y has shape {y.shape}; x needs the shape of y, "
+        f"or one value for each of the {y.shape[axis]} along axis {axis}"
+    )
+
+
+def broadcast(array: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcast an array, and its mask with it."""
+    if array.shape == shape:
+        return array
+    data = np.broadcast_to(np.ma.getdata(array), shape)
+    if np.ma.is_masked(array):
+        return np.ma.masked_array(data, np.broadcast_to(np.ma.getmaskarray(array), shape))
+    return data
+
+
+def along_axis(
+    kernel: Kernel, width: int, y: Array, x: Array, axis: int, run: Run, seasons: Array | None = None
+) -> Floats:
+    """Return `width` results per series, in an array shaped as y without the axis, plus a last one."""
+    if y.ndim == 1:
+        row = np.empty((1, width))
+        kernel((to_column(y), to_column(x), seasons, (1, len(y), 1)), row, run)
+        return row.ravel()
+
+    # Taking the axes in the order of memory lets transposed arrays be read in place too.
+    order = sorted(range(y.ndim), key=lambda dimension: -abs(y.strides[dimension]))
+    others = [dimension for dimension in order if dimension != axis]
+    y, x, axis = y.transpose(order), x if x.ndim == 1 else x.transpose(order), order.index(axis)
+    out = np.empty((*y.shape[:axis], *y.shape[axis + 1 :], width))
+    n_jobs, report = run
+    done, total = 0, out.size // width
+
+    def hear(slab_done: int, _: int) -> None:
+        if report:
+            report(done + slab_done, total)
+
+    for slab in _slabs(y, x, axis):
+        part, rows = y[slab], out[slab[:axis] + slab[axis + 1 :]].reshape(-1, width)
+        layout = (math.prod(part.shape[:axis]), part.shape[axis], math.prod(part.shape[axis + 1 :]))
+        table = (to_column(part), to_column(x if x.ndim == 1 else x[slab]), seasons, layout)
+        kernel(table, rows, (n_jobs, hear if report else None))
+        done += len(rows)
+    return out.transpose(*np.argsort(others), len(others))
+
+
+def _slabs(y: Array, x: Array, axis: int) -> list[tuple[slice, ...]]:
+    """Cut an array into blocks of whole series, whose results are each one stretch of memory."""
+    slabs = [(slice(None),) * y.ndim]
+    if is_native(y) and (x.ndim == 1 or is_native(x)):
+        return slabs
+    values = y.size
+    for dimension, size in enumerate(y.shape):
+        if dimension != axis and values > _SLAB_VALUES:
+            values //= size
+            step = max(1, _SLAB_VALUES // values)
+            cuts = [slice(start, start + step) for start in range(0, size, step)]
+            slabs = [(*slab[:dimension], cut, *slab[dimension + 1 :]) for slab in slabs for cut in cuts]
+    return slabs

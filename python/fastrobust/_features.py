@@ -1,0 +1,160 @@
+"""Reads the X and y of an estimator."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.validation import validate_data
+
+from . import _native
+from ._arrays import Array, has_large_integers, holds_times, library_of, to_array, to_real
+from ._options import Run
+
+_FIX_FOR_TIMES = "convert it to a number in the unit that you want, such as days since a start date"
+_DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
+
+
+@dataclass(frozen=True)
+class Values:
+    """A dense or CSR matrix of floats, or a vector, with what rounding them would have lost."""
+
+    floats: Any
+    integers: dict[int, Array]
+    """The columns of integers that are too large for a float."""
+    epsilon: float
+    """The relative precision in which the caller held the values."""
+
+    def origins(self) -> dict[int, int]:
+        """Return the median of each column of large integers."""
+        middle = self.floats.shape[0] // 2
+        return {index: int(np.partition(column, middle)[middle]) for index, column in self.integers.items()}
+
+    def shifted(self, origins: dict[int, int]) -> Any:
+        """Return the floats less the origins of some columns, which are taken off exactly."""
+        if not origins:
+            return self.floats
+        dense = self.floats.toarray() if scipy.sparse.issparse(self.floats) else self.floats
+        shifted = np.array(dense, dtype=np.float64)
+        for index, origin in origins.items():
+            column = shifted.reshape(len(shifted), -1)[:, index]
+            if index in self.integers:
+                high, low = np.divmod(self.integers[index], 2**32)
+                column[:] = (high.astype(float) - (origin >> 32)) * 2**32 + (low.astype(float) - origin % 2**32)
+            else:
+                column -= origin
+        return shifted
+
+    def take(self, rows: Array) -> "Values":
+        """Return some of the rows."""
+        integers = {index: column[rows] for index, column in self.integers.items()}
+        return Values(self.floats[rows], integers, self.epsilon)
+
+
+def to_native(matrix: Any) -> Any:
+    """Return a matrix of floats in the form that the core reads."""
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    indices = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
+    return np.ascontiguousarray(matrix.indptr, np.int64), indices, np.require(matrix.data, np.float64, "CA"), matrix.shape[1]
+
+
+def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool, run: Run) -> Values:
+    """Check X, and record or compare its number of features and their names."""
+    if _is_plain(X) and X.ndim == 2 and not hasattr(estimator, "feature_names_in_"):
+        # scikit-learn's checks take longer than a small fit does.
+        values = Values(X, {}, _epsilon(X.dtype))
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        elif X.shape[1] != estimator.n_features_in_:
+            validate_data(estimator, X, reset=False, skip_check_array=True)
+    else:
+        values = _read(estimator, X, "X", accept_sparse="csr" if sparse else False)
+        validate_data(estimator, X if hasattr(X, "shape") else values.floats, reset=reset, skip_check_array=True)
+    _refuse_non_finite(values.floats, "X", run, getattr(estimator, "feature_names_in_", None))
+    return values
+
+
+def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) -> Values:
+    """Check y, which may have several columns if `several`."""
+    if y is None:
+        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
+    values = Values(y, {}, _epsilon(y.dtype)) if _is_plain(y) and y.ndim == 1 else _read(estimator, y, "y", ensure_2d=False)
+    floats = values.floats if several or values.floats.ndim == 1 else column_or_1d(values.floats, warn=True)
+    if floats.shape[:1] != (rows,):
+        raise ValueError(f"X and y have inconsistent numbers of samples: X has {rows} rows, and y has shape {floats.shape}")
+    _refuse_non_finite(floats.reshape(rows, -1), "y", run, None)
+    return Values(np.asarray(floats, np.float64), values.integers, values.epsilon)
+
+
+def read_weights(sample_weight: Any, rows: int) -> Array:
+    """Check the weights, of which a single number stands for all rows."""
+    weights = np.ma.filled(to_real(sample_weight, "sample_weight").astype(np.float64), np.nan)
+    weights = np.full(rows, weights) if weights.ndim == 0 else weights
+    if weights.shape != (rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but needs one weight for each of the {rows} rows")
+    if not (weights.min() >= 0 and weights.max() < np.inf):
+        raise ValueError("sample_weight has negative, NaN or infinite values; use 0 to leave a row out")
+    if not weights.any():
+        raise ValueError("sample_weight is all zero; at least one weight must be non-zero")
+    return weights
+
+
+def _is_plain(values: Any) -> bool:
+    is_float = type(values) is np.ndarray and values.dtype in (np.float64, np.float32)
+    return bool(is_float and values.size and values.flags.forc and values.flags.aligned)
+
+
+def _epsilon(dtype: Any) -> float:
+    return max(float(np.finfo(dtype).eps), _DOUBLE_EPSILON) if dtype.kind == "f" else _DOUBLE_EPSILON
+
+
+def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
+    if scipy.sparse.issparse(values):
+        matrix = check_array(values, ensure_all_finite=False, estimator=estimator, input_name=name, **options)
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        return Values(matrix.astype(np.float64, copy=False), {}, _epsilon(matrix.dtype))
+
+    if library_of(values) in ("pandas", "polars", "pyarrow") and len(getattr(values, "shape", ())) == 2 and values.shape[1]:
+        columns = [to_real(column, f"column {label!r} of {name}", _FIX_FOR_TIMES) for label, column in _columns_of(values)]
+        array = np.array([np.ma.filled(column.astype(np.float64), np.nan) if np.ma.isMA(column) else column for column in columns], np.float64).T
+    else:
+        array = to_array(values, name)
+        # scikit-learn has its own words for complex numbers and stray objects.
+        if array.dtype.kind not in "cO" or holds_times(array) or any(isinstance(item, (str, int)) for item in array.flat[:1]):
+            array = to_real(array, name, _FIX_FOR_TIMES)
+        columns = list(array.reshape(len(array), -1).T) if array.ndim and array.size else []
+        if np.ma.isMA(array):
+            array = np.ma.filled(array.astype(np.float64), np.nan)
+
+    dtype = np.float32 if array.dtype == np.float32 else np.float64
+    if not (_is_plain(array) and array.ndim == 2):
+        array = check_array(array, dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name=name, **options)
+    integers = {index: np.ma.getdata(column) for index, column in enumerate(columns) if has_large_integers(np.ma.filled(column, 0))}
+    epsilon = max((_epsilon(dtype) for dtype in {column.dtype for column in columns}), default=_DOUBLE_EPSILON)
+    return Values(np.require(array, requirements="FA" if array.flags.f_contiguous else "CA"), integers, epsilon)
+
+
+def _columns_of(frame: Any) -> Any:
+    if library_of(frame) == "pandas":
+        return frame.items()
+    import narwhals as nw
+
+    return [(column.name, column.to_native()) for column in nw.from_native(frame).iter_columns()]
+
+
+def _refuse_non_finite(matrix: Any, name: str, run: Run, labels: Array | None) -> None:
+    if _native.all_finite(to_native(matrix), (run[0], None)):
+        return
+    if scipy.sparse.issparse(matrix):
+        entries = matrix.tocoo()
+        first = np.argmin(np.isfinite(entries.data))
+        row, column = entries.row[first], entries.col[first]
+    else:
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+    cause = "NaN or a missing value" if np.isnan(matrix[row, column]) else "infinity"
+    place = f"row {row}" if matrix.shape[1] == 1 and labels is None else f"row {row}, column {int(column) if labels is None else labels[column]!r}"
+    raise ValueError(f"Input {name} contains {cause}, first in {place}; drop or impute such rows")

@@ -1,0 +1,54 @@
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._options import Run
+
+__all__ = [
+    "all_finite",
+    "fit_theil_sen",
+    "passing_bablok",
+    "predict",
+    "ransac_linear",
+    "ransac_python",
+    "repeated_median",
+    "theil_sen",
+    "trend",
+]
+
+_Floats: TypeAlias = NDArray[np.float64]
+_Integers: TypeAlias = NDArray[np.int64]
+_Column: TypeAlias = tuple[NDArray[Any], int]
+_Layout: TypeAlias = tuple[int, int, int] | tuple[_Integers, int] | _Integers
+_Table: TypeAlias = tuple[_Column, _Column, _Integers | None, _Layout]
+_Matrix: TypeAlias = NDArray[Any] | tuple[_Integers, NDArray[np.uint32], _Floats, int]
+_Responses: TypeAlias = tuple[_Floats, int, _Floats | None, tuple[float, float]]
+_Report: TypeAlias = tuple[tuple[Any, NDArray[np.bool_], float] | None, list[int], bool]
+
+def theil_sen(table: _Table, out: _Floats, separate: bool, quantile: float, run: Run) -> None: ...
+def repeated_median(table: _Table, out: _Floats, separate: bool, run: Run) -> None: ...
+def trend(table: _Table, out: _Floats, options: object, run: Run) -> None: ...
+def passing_bablok(
+    table: _Table, quantile: float, quantile_95: float | None, run: Run
+) -> tuple[list[float], list[float], float]: ...
+def all_finite(matrix: _Matrix, run: Run) -> bool: ...
+def predict(matrix: _Matrix, terms: _Floats, out: _Floats, run: Run) -> None: ...
+def fit_theil_sen(
+    matrix: _Matrix,
+    y: _Floats,
+    epsilons: tuple[float, float],
+    options: tuple[bool, int, float, int],
+    run: Run,
+) -> tuple[list[float], int, bool]: ...
+def ransac_linear(
+    matrix: _Matrix,
+    responses: _Responses,
+    intercept: bool,
+    options: object,
+    callbacks: object | None,
+    run: Run,
+) -> _Report: ...
+def ransac_python(
+    learner: object, responses: _Responses, unknowns: int, options: object, callbacks: object, run: Run
+) -> _Report: ...

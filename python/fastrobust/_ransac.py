@@ -1,0 +1,330 @@
+"""`Ransac`."""
+
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import MetaEstimatorMixin, MultiOutputMixin, clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from . import _native
+from ._arrays import Array
+from ._features import Values, read_features, read_targets, read_weights, to_native
+from ._options import Run, check_choice, check_count, check_flag, check_number, running
+from ._ransac_bridge import Callbacks, Learner, row_losses
+from ._regressor import LinearRegressor, seed_from, split_terms
+
+_DEFAULT_TRIALS = 20_000
+"""Enough for 10 features with half of the rows outliers, at the default `stop_probability`."""
+
+
+class _Options(NamedTuple):
+    """The options in the form that the core reads."""
+
+    min_samples: int
+    threshold: float | None
+    max_trials: int
+    max_skips: int
+    stop_n_inliers: float
+    stop_score: float
+    stop_probability: float
+    loss: str
+    seed: int
+
+
+class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
+    """RANSAC regression that finds its own threshold.
+
+    Fits many small random samples in parallel, keeps the model that the most rows agree with, and
+    refits it on those inliers until they stop changing. The parameters are those of scikit-learn's
+    ``RANSACRegressor``, but the default threshold comes from the noise around the fit.
+
+    Parameters
+    ----------
+    estimator : regressor, optional
+        The model to fit; by default least squares. That, and a plain ``LinearRegression()``, run
+        natively. Any other estimator is cloned and called from Python, and needs `min_samples`.
+    min_samples : int or float, optional
+        The rows in a sample, or their share if below 1. By default one more than the features.
+    residual_threshold : float, optional
+        The largest `loss` of an inlier. By default it is estimated, at about three standard
+        deviations of the noise.
+    max_trials : int, optional
+        The most samples to try. By default 20,000, with a ``ConvergenceWarning`` if they do not
+        reach `stop_probability`.
+    stop_n_inliers : int, default=inf
+        Stop when the best model has this many inliers.
+    stop_score : float, default=inf
+        Stop when the best model scores this much on its inliers (R² by default).
+    stop_probability : float, default=0.999
+        Stop when a sample free of outliers has been drawn with this probability. 1 runs all trials.
+    max_skips : int, default=inf
+        Stop when more than this many trials were invalid or lost to the best one.
+    is_data_valid : callable, optional
+        ``is_data_valid(X, y)`` may reject a sample before it is fitted.
+    is_model_valid : callable, optional
+        ``is_model_valid(model, X, y)`` may reject a model, given the sample that it came from.
+        Refits are checked too.
+    loss : {"absolute_error", "squared_error"} or callable, default="absolute_error"
+        A row's distance from a model, summed over the targets, or ``loss(y_true, y_pred)``.
+    fit_intercept : bool, default=True
+        If False, the default model passes through the origin.
+    random_state : int, RandomState, Generator or None, default=0
+        Chooses the samples.
+    n_jobs : int, optional
+        The number of threads; by default all that the process may use. The result is the same.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,) or (n_targets, n_features)
+        The slopes, if the model has any. A column that depends on earlier ones gets 0.
+    intercept_ : float or ndarray of shape (n_targets,)
+        The intercept, if the model has one.
+    inlier_mask_ : ndarray of bool of shape (n_samples,)
+        ``loss(y, predict(X)) <= threshold_``.
+    threshold_ : float
+        The threshold used, in the units of `loss`.
+    estimator_ : regressor
+        The fitted model.
+    n_trials_ : int
+        The number of trials run.
+    n_skips_no_inliers_, n_skips_invalid_data_, n_skips_invalid_model_ : int
+        The trials that lost to the best one, and those that each callback rejected.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    See Also
+    --------
+    TheilSen : Needs no threshold, and with one feature no randomness.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastrobust import Ransac
+    >>> x = np.arange(50.0)
+    >>> y = 2 * x + np.random.default_rng(0).normal(0, 0.1, 50)
+    >>> y[::10] += 15
+    >>> model = Ransac().fit(x[:, None], y)
+    >>> model.coef_.round(2), np.flatnonzero(~model.inlier_mask_)
+    (array([2.]), array([ 0, 10, 20, 30, 40]))
+    """
+
+    # Pickles name the public path, so that they outlive the private layout.
+    __module__ = "fastrobust"
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        min_samples: float | None = None,
+        residual_threshold: float | None = None,
+        max_trials: float | None = None,
+        stop_n_inliers: float = math.inf,
+        stop_score: float = math.inf,
+        stop_probability: float = 0.999,
+        max_skips: float = math.inf,
+        is_data_valid: Callable[[Any, Any], Any] | None = None,
+        is_model_valid: Callable[[Any, Any, Any], Any] | None = None,
+        loss: str | Callable[[Any, Any], Any] = "absolute_error",
+        fit_intercept: bool = True,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.min_samples = min_samples
+        self.residual_threshold = residual_threshold
+        self.max_trials = max_trials
+        self.stop_n_inliers = stop_n_inliers
+        self.stop_score = stop_score
+        self.stop_probability = stop_probability
+        self.max_skips = max_skips
+        self.is_data_valid = is_data_valid
+        self.is_model_valid = is_model_valid
+        self.loss = loss
+        self.fit_intercept = fit_intercept
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        if hasattr(self.estimator, "__sklearn_tags__"):
+            tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
+        else:
+            tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n_samples, n_features)
+            The features, without missing values.
+        y : array_like of shape (n_samples,) or (n_samples, n_targets)
+            The targets, which share one set of inliers.
+        sample_weight : array_like of shape (n_samples,), optional
+            Rows are drawn, counted and fitted by weight. A row of weight 0 has no effect.
+
+        Returns
+        -------
+        Ransac
+            The fitted estimator.
+        """
+        self._forget_fit()
+        with running(self.n_jobs, self.verbose, "Ransac", "trials") as run:
+            all_features = features = read_features(self, X, reset=True, sparse=True, run=run)
+            rows = features.floats.shape[0]
+            all_targets = targets = read_targets(self, y, rows, several=True, run=run)
+            weights = None if sample_weight is None else read_weights(sample_weight, rows)
+            used = None if weights is None or weights.all() else weights > 0
+            if weights is not None and used is not None:
+                features, targets, weights = features.take(used), targets.take(used), weights[used]
+            options = self._options(*features.floats.shape)
+            converged = self._search(features, targets, weights, options, run)
+
+        if used is not None:
+            predicted = self._predict(all_features, (run[0], None)).reshape(all_targets.floats.shape)
+            mask = row_losses(self.loss, all_targets.floats, predicted) <= self.threshold_
+            mask[used] = self.inlier_mask_
+            self.inlier_mask_: Array = mask
+        if self._skips() > options.max_skips:
+            self._warn(
+                "RANSAC found a valid consensus set but exited early due to skipping more "
+                "iterations than `max_skips`. The n_skips_* attributes say why; raise max_skips"
+            )
+        elif self.max_trials is None and not converged and options.stop_probability < 1:
+            self._warn(
+                f"{self.n_trials_} trials did not reach stop_probability={self.stop_probability}, "
+                "so a better fit may exist. Set max_trials, or lower min_samples"
+            )
+        return self
+
+    @staticmethod
+    def _warn(message: str) -> None:
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+    def _skips(self) -> int:
+        return self.n_skips_no_inliers_ + self.n_skips_invalid_data_ + self.n_skips_invalid_model_
+
+    def _is_native(self) -> bool:
+        return self.estimator is None or (type(self.estimator) is LinearRegression and not self.estimator.positive)
+
+    def _predict(self, features: Values, run: Run) -> Array:
+        if self._fitted_natively:
+            return super()._predict(features, run)
+        return np.asarray(self.estimator_.predict(features.floats))
+
+    def _options(self, rows: int, columns: int) -> _Options:
+        for name in ("is_data_valid", "is_model_valid"):
+            if not (getattr(self, name) is None or callable(getattr(self, name))):
+                raise TypeError(f"{name} must be a function or None; got {getattr(self, name)!r}")
+        if not callable(self.loss):
+            check_choice("loss", self.loss, "absolute_error", "squared_error")
+        threshold, trials = self.residual_threshold, self.max_trials
+        return _Options(
+            self._sample_size(rows, columns),
+            None if threshold is None else check_number("residual_threshold", threshold, 0),
+            _DEFAULT_TRIALS if trials is None else check_count("max_trials", trials, 0, unlimited=True),
+            check_count("max_skips", self.max_skips, 0, unlimited=True),
+            check_number("stop_n_inliers", self.stop_n_inliers, 0),
+            check_number("stop_score", self.stop_score),
+            check_number("stop_probability", self.stop_probability, 0, 1),
+            self.loss if isinstance(self.loss, str) else "callable",
+            seed_from(self.random_state),
+        )
+
+    def _sample_size(self, rows: int, columns: int) -> int:
+        if self.min_samples is not None:
+            wanted = check_number("min_samples", self.min_samples, 0, 2.0**63)
+            if wanted == 0 or (wanted > 1 and not wanted.is_integer()):
+                raise ValueError(f"min_samples must be a whole number of rows, or a share below 1; got {wanted!r}")
+            size = math.ceil(wanted * rows) if wanted < 1 else int(wanted)
+        elif self.estimator is None or isinstance(self.estimator, LinearRegression):
+            size = columns + 1
+        else:
+            raise ValueError("`min_samples` needs to be explicitly set when estimator is not a LinearRegression.")
+        if size > rows:
+            raise ValueError(
+                f"`min_samples` may not be larger than number of samples: n_samples = {rows}. "
+                f"A sample needs {size} rows; pass more rows, or lower min_samples"
+            )
+        return size
+
+    def _search(self, features: Values, targets: Values, weights: Array | None, options: _Options, run: Run) -> bool:
+        """Set the fitted attributes, and tell whether a stop rule ended the search."""
+        native = self._is_native()
+        intercept = check_flag("fit_intercept", self.fit_intercept)
+        intercept &= not native or self.estimator is None or bool(self.estimator.fit_intercept)
+        origins, y_origins = (features.origins(), targets.origins()) if native and intercept else ({}, {})
+        rows, shape = len(targets.floats), targets.floats.shape[1:]
+        # Scaled so that their sums cannot overflow. Equal weights are no weights.
+        scaled = None if weights is None or weights.min() == weights.max() else np.maximum(weights / weights.max(), 1e-200)
+        responses = (targets.shifted(y_origins).ravel(order="F"), rows, scaled, (features.epsilon, targets.epsilon))
+
+        def to_estimator(model: Any) -> Any:
+            if not native:
+                return model
+            linear = LinearRegression(fit_intercept=intercept)
+            linear.coef_, linear.intercept_ = split_terms(model, shape, origins, y_origins)
+            linear.n_features_in_ = self.n_features_in_
+            return linear
+
+        callbacks = None
+        if not native or self.is_data_valid or self.is_model_valid or callable(self.loss):
+            callbacks = Callbacks(features.floats, targets.floats, self.is_data_valid, self.is_model_valid, self.loss, to_estimator, y_origins)
+        if native:
+            report = _native.ransac_linear(to_native(features.shifted(origins)), responses, intercept, options, callbacks, run)
+        else:
+            learner = Learner(self._prototype(weights, options.seed), features.floats, targets.floats, weights)
+            unknowns = min(options.min_samples, self.n_features_in_ + 1)
+            with config_context(assume_finite=True):
+                report = _native.ransac_python(learner, responses, unknowns, options, callbacks, run)
+
+        consensus, counters, converged = report
+        self.n_trials_, self.n_skips_no_inliers_, self.n_skips_invalid_data_, self.n_skips_invalid_model_ = counters
+        if consensus is None:
+            raise self._no_consensus(options)
+        model, self.inlier_mask_, self.threshold_ = consensus
+        self.estimator_, self._fitted_natively = to_estimator(model), native
+        if native:
+            self._keep_terms(model, shape, origins, y_origins)
+        else:
+            self._origins = {}
+            vars(self).update({name: getattr(model, name) for name in ("coef_", "intercept_") if hasattr(model, name)})
+        return converged
+
+    def _prototype(self, weights: Array | None, seed: int) -> Any:
+        """Return an unfitted copy of the caller's estimator, with its randomness fixed."""
+        name = type(self.estimator).__name__
+        if not (hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict")):
+            raise TypeError(f"estimator must be a regressor with fit and predict; got {self.estimator!r}")
+        if not self.fit_intercept:
+            raise ValueError(f"fit_intercept=False applies to least squares only; set it on the {name} instead")
+        if weights is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+            raise ValueError(f"{name} does not support sample_weight. Leave it out, or choose another estimator")
+        prototype = clone(self.estimator)
+        unseeded = [key for key, value in prototype.get_params().items() if key.endswith("random_state") and value is None]
+        return prototype.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+
+    def _no_consensus(self, options: _Options) -> ValueError:
+        if self._skips() > options.max_skips:
+            cause = "RANSAC skipped more iterations than `max_skips` without finding a valid consensus set."
+        else:
+            cause = "RANSAC could not find a valid consensus set."
+        return ValueError(
+            f"{cause} Of {self.n_trials_} trials, {self.n_skips_no_inliers_} had no inlier, "
+            f"{self.n_skips_invalid_data_} failed is_data_valid and {self.n_skips_invalid_model_} failed "
+            "is_model_valid. Raise residual_threshold or leave it None, relax the callbacks, or allow more trials"
+        )

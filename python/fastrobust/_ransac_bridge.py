@@ -1,0 +1,82 @@
+"""The Python objects that the native RANSAC search calls back."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._arrays import Array
+
+
+def row_losses(loss: Any, y: Array, predicted: Array) -> Array:
+    """Return the loss of each row, summed over the targets."""
+    if not callable(loss):
+        errors = np.abs(y - predicted).reshape(len(y), -1)
+        summed: Array = (errors**2 if loss == "squared_error" else errors).sum(axis=1)
+        return summed
+    losses = np.asarray(loss(y, predicted), dtype=np.float64)
+    if losses.shape not in ((len(y),), y.shape):
+        raise ValueError(f"loss must return one value for each of the {len(y)} rows; got shape {losses.shape}")
+    return np.ascontiguousarray(losses.reshape(len(y), -1).sum(axis=1))
+
+
+@dataclass(frozen=True)
+class Learner:
+    """A scikit-learn estimator, bound to its data."""
+
+    prototype: Any
+    X: Any
+    y: Array
+    weights: Array | None
+
+    def subset(self, rows: Array) -> "Learner":
+        """Bind the estimator to some of the rows."""
+        weights = None if self.weights is None else self.weights[rows]
+        return Learner(self.prototype, self.X[rows], self.y[rows], weights)
+
+    def fit(self, rows: Array) -> Any:
+        """Return a copy of the estimator, fitted to some of the rows."""
+        model, part = deepcopy(self.prototype), self.subset(rows)
+        model.fit(part.X, part.y, **({} if part.weights is None else {"sample_weight": part.weights}))
+        return model
+
+    def predict(self, model: Any) -> Array:
+        """Predict all rows, one target after another."""
+        predicted = np.asarray(model.predict(self.X), dtype=np.float64)
+        if predicted.size != self.y.size:
+            raise ValueError(f"estimator predicted shape {predicted.shape} for a y of shape {self.y.shape}")
+        return predicted.reshape(len(self.y), -1).ravel(order="F")
+
+    def score(self, model: Any, inliers: Array) -> float:
+        """Return the model's own score on its inliers, which needs two of them."""
+        return float(model.score(self.X[inliers], self.y[inliers])) if inliers.sum() > 1 else -np.inf
+
+
+@dataclass(frozen=True)
+class Callbacks:
+    """The caller's checks and loss, which see the data as the caller gave it."""
+
+    X: Any
+    y: Array
+    data_check: Callable[..., Any] | None
+    model_check: Callable[..., Any] | None
+    loss: Any
+    to_estimator: Callable[[Any], Any]
+    y_origins: dict[int, int]
+
+    def is_data_valid(self, sample: Array) -> Any:
+        """Ask the caller about a sample."""
+        return self.data_check is None or self.data_check(self.X[sample], self.y[sample])
+
+    def is_model_valid(self, model: Any, sample: Array) -> Any:
+        """Ask the caller about a model, and the sample that it came from."""
+        return self.model_check is None or self.model_check(self.to_estimator(model), self.X[sample], self.y[sample])
+
+    def losses(self, predictions: Array) -> Array:
+        """Return the caller's loss for predictions of one target after another."""
+        predicted = predictions.reshape(-1, len(self.y))
+        for target, origin in self.y_origins.items():
+            predicted[target] += float(origin)
+        return row_losses(self.loss, self.y, predicted.T.reshape(self.y.shape))

@@ -1,0 +1,216 @@
+"""`theilslopes` and `siegelslopes`, with scipy's calling conventions."""
+
+import math
+import warnings
+from typing import Any, Literal
+
+import numpy as np
+
+from . import _native
+from ._arrays import Array, missing_in, to_real
+from ._batch import Kernel, along_axis, broadcast, check_axis
+from ._options import check_choice, check_flag, check_jobs, check_level, normal_quantile
+from ._results import SiegelslopesResult, TheilslopesResult
+
+_NanPolicy = Literal["propagate", "omit", "raise"]
+_Axis = int | tuple[int, ...] | None
+
+
+def theilslopes(
+    y: Any,
+    x: Any = None,
+    alpha: float = 0.95,
+    method: Literal["separate", "joint"] = "separate",
+    *,
+    axis: _Axis = None,
+    nan_policy: _NanPolicy = "propagate",
+    keepdims: bool = False,
+    n_jobs: int | None = None,
+) -> TheilslopesResult:
+    """Fit the Theil-Sen line exactly, with Sen's interval, in O(n log n) time.
+
+    The slope is the median of the slopes between all pairs of points that differ in x.
+
+    Parameters
+    ----------
+    y : array_like
+        The dependent values. Masked entries are always left out.
+    x : array_like, optional
+        The independent values; by default 0, 1, 2, ... A 1-D x runs along `axis`.
+    alpha : float, default=0.95
+        The level of the interval. As in scipy, 0.05 also means 95%.
+    method : {"separate", "joint"}, default="separate"
+        The intercept is ``median(y) - slope * median(x)``, or ``median(y - slope * x)``.
+    axis : int or tuple of int, optional
+        The axis along which each series runs. By default the input is flattened.
+    nan_policy : {"propagate", "omit", "raise"}, default="propagate"
+        Whether a NaN or null makes its series' result NaN, is left out, or is an error.
+    keepdims : bool, default=False
+        Whether the reduced axes stay, with length 1.
+    n_jobs : int, optional
+        The number of threads; by default all that the process may use.
+
+    Returns
+    -------
+    TheilslopesResult
+        A named tuple of ``slope``, ``intercept``, ``low_slope`` and ``high_slope``. A series
+        with fewer than two different x gives NaN and a ``RuntimeWarning``.
+
+    See Also
+    --------
+    trend : Also gives a p-value, and takes dates.
+
+    Examples
+    --------
+    >>> from fastrobust import theilslopes
+    >>> theilslopes([1, 3, 2, 5, 4])
+    TheilslopesResult(slope=0.875, intercept=1.25, low_slope=-1.0, high_slope=3.0)
+    """
+    if method not in ("joint", "separate"):
+        # scipy's wording, which its users' tests match.
+        raise ValueError(f"method must be either 'joint' or 'separate'.'{method}' is invalid.")
+    level = check_level("alpha", alpha)
+    separate, quantile = method == "separate", normal_quantile(min(level, 1 - level))
+
+    def kernel(table: Any, out: Any, run: Any) -> None:
+        _native.theil_sen(table, out, separate, quantile, run)
+
+    return TheilslopesResult(*_reduce(kernel, 4, y, x, axis, nan_policy, keepdims, n_jobs))
+
+
+def siegelslopes(
+    y: Any,
+    x: Any = None,
+    method: Literal["hierarchical", "separate"] = "hierarchical",
+    *,
+    axis: _Axis = None,
+    nan_policy: _NanPolicy = "propagate",
+    keepdims: bool = False,
+    n_jobs: int | None = None,
+) -> SiegelslopesResult:
+    """Fit Siegel's repeated median line exactly, in quasilinear time.
+
+    The slope is the median, over the points, of each point's median slope to the others. It
+    withstands up to half of the points being outliers.
+
+    Parameters
+    ----------
+    y : array_like
+        The dependent values. Masked entries are always left out.
+    x : array_like, optional
+        The independent values; by default 0, 1, 2, ... A 1-D x runs along `axis`.
+    method : {"hierarchical", "separate"}, default="hierarchical"
+        The intercept is ``median(y - slope * x)``, or the repeated median of the intercepts of
+        the lines through all pairs.
+    axis, nan_policy, keepdims, n_jobs
+        As in `theilslopes`.
+
+    Returns
+    -------
+    SiegelslopesResult
+        A named tuple of ``slope`` and ``intercept``. A series with fewer than two different x
+        gives NaN and a ``RuntimeWarning``.
+
+    Examples
+    --------
+    >>> from fastrobust import siegelslopes
+    >>> siegelslopes([1, 3, 2, 5, 4])
+    SiegelslopesResult(slope=0.75, intercept=1.0)
+    """
+    check_choice("method", method, "hierarchical", "separate")
+
+    def kernel(table: Any, out: Any, run: Any) -> None:
+        _native.repeated_median(table, out, method == "separate", run)
+
+    return SiegelslopesResult(*_reduce(kernel, 2, y, x, axis, nan_policy, keepdims, n_jobs))
+
+
+def _reduce(
+    kernel: Kernel, fields: int, y: Any, x: Any, axis: _Axis, nan_policy: str, keepdims: bool, n_jobs: object
+) -> list[Any]:
+    """Run a kernel that writes its fields, and then the number of points that it used."""
+    check_choice("nan_policy", nan_policy, "propagate", "omit", "raise")
+    run = (check_jobs(n_jobs), None)
+    # Only the caller's own masks hide values from `nan_policy`. Nulls count as NaN.
+    own_masks = [isinstance(values, np.ma.MaskedArray) for values in (y, x)]
+    y = to_real(y, "y")
+    x = None if x is None else to_real(x, "x", "use fastrobust.trend(y, x, per=...)")
+    y, x, axis, kept_shape = _line_up(y, x, axis)
+    results = along_axis(kernel, fields + 1, y, x, axis, run)
+
+    if y.ndim == 1 and not check_flag("keepdims", keepdims):
+        numbers: list[float] = results.tolist()
+        if numbers.pop() == len(y) and not math.isnan(numbers[0]):
+            return numbers
+
+    counts, spoilt = results[..., fields], np.False_
+    if nan_policy != "omit" and (counts < y.shape[axis]).any():
+        spoilt = _series_with_nan(y, x, axis, own_masks)
+        if nan_policy == "raise" and spoilt.any():
+            raise ValueError("The input contains nan values; use nan_policy='omit' to leave them out")
+    _warn_of_degenerate_series(np.isnan(results[..., 0]) & ~spoilt, counts)
+    values = np.where(spoilt, np.nan, np.moveaxis(results[..., :fields], -1, 0))
+    if check_flag("keepdims", keepdims):
+        return list(values.reshape(fields, *kept_shape))
+    return values.tolist() if values.ndim == 1 else list(values)
+
+
+def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int, tuple[int, ...]]:
+    """Return y and x with their series along one axis, that axis, and the shape for `keepdims`."""
+    shapes = (None if x is None else x.shape, y.shape)
+    if axis is None:
+        kept_shape = (1,) * max(y.ndim, 1, 0 if x is None else x.ndim)
+        y, x, along = y.ravel(), None if x is None else x.ravel(), 0
+    else:
+        y = np.atleast_1d(y)
+        ndim = max(y.ndim, 0 if x is None else x.ndim)
+        axes = sorted({check_axis(one, ndim) for one in (axis if isinstance(axis, tuple) else (axis,))})
+        if isinstance(axis, tuple) and len(axes) != max(len(axis), 1):
+            raise ValueError(f"axis must name one axis or more, each once; got {axis!r}")
+        if x is not None and (x.ndim != 1 or len(axes) > 1):
+            try:
+                shape = np.broadcast_shapes(x.shape, y.shape)
+            except ValueError:
+                raise _mismatch(*shapes) from None
+            y, x = broadcast(y, shape), broadcast(x, shape)
+        kept_shape = tuple(1 if index in axes else size for index, size in enumerate(y.shape))
+        along = axes[0]
+        if len(axes) > 1:
+            others = [index for index in range(ndim) if index not in axes]
+            flat = (*(y.shape[index] for index in others), math.prod(y.shape[index] for index in axes))
+            y, along = y.transpose(others + axes).reshape(flat), len(others)
+            x = None if x is None else x.transpose(others + axes).reshape(flat)
+
+    if x is None:
+        x = np.arange(y.shape[along], dtype=np.float64)
+    elif x.ndim == 1 and len(x) != y.shape[along]:
+        raise _mismatch(*shapes)
+    return y, x, along, kept_shape
+
+
+def _mismatch(x_shape: object, y_shape: object) -> ValueError:
+    return ValueError(
+        f"Array shapes are incompatible for broadcasting. x has shape {x_shape} and y has shape "
+        f"{y_shape}; they need the same length along the axis"
+    )
+
+
+def _series_with_nan(y: Array, x: Array, axis: int, own_masks: list[bool]) -> Any:
+    if x.ndim == 1:
+        x = x.reshape([-1 if index == axis else 1 for index in range(y.ndim)])
+    missing = missing_in(y) | missing_in(x)
+    for array, is_own in zip((y, x), own_masks, strict=True):
+        if is_own:
+            missing &= ~np.ma.getmaskarray(array)
+    return missing.any(axis=axis)
+
+
+def _warn_of_degenerate_series(failed: Any, counts: Any) -> None:
+    if (failed & (counts < 2)).any():
+        from scipy.stats._axis_nan_policy import SmallSampleWarning
+
+        message = "One or more sample arguments is too small: a slope needs 2 points, so it is NaN"
+        warnings.warn(message, SmallSampleWarning, stacklevel=4)
+    if (failed & (counts >= 2)).any():
+        message = "All `x` coordinates are identical, so the slope is NaN"
+        warnings.warn(message, RuntimeWarning, stacklevel=4)

@@ -1,0 +1,118 @@
+"""`TheilSen`."""
+
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from . import _native
+from ._features import read_features, read_targets
+from ._options import check_count, check_flag, check_number, running
+from ._regressor import LinearRegressor, seed_from
+
+
+class TheilSen(LinearRegressor):
+    """Theil-Sen regression: exact, in O(n log n) time.
+
+    With one feature, the slope is the median of the slopes between all pairs of rows, at any
+    size. With several, exact Theil-Sen slopes are taken feature by feature until they settle,
+    with gross outliers set aside. The intercept is the median residual of the rows used.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        If False, the fit passes through the origin. One feature then gives the median of y / x.
+    max_iter : int, default=300
+        The most sweeps over several features. If they do not settle, a ``ConvergenceWarning``.
+    tol : float, default=1e-3
+        The sweeps have settled when none moves the fit by more than this share of the scale of
+        the residuals.
+    random_state : int, RandomState, Generator or None, default=0
+        Chooses the rows from which a fit of several features starts. One feature never needs it.
+    n_jobs : int, optional
+        The number of threads; by default all that the process may use. The result is the same.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The slopes. A column that depends on earlier ones or on the intercept gets 0.
+    intercept_ : float
+        The intercept.
+    n_iter_ : int
+        The number of sweeps; 1 for one feature.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    See Also
+    --------
+    Ransac : Withstands more outliers, and says which rows they are.
+
+    Examples
+    --------
+    >>> from fastrobust import TheilSen
+    >>> model = TheilSen().fit([[0], [1], [2], [3], [4]], [1, 3, 5, 7, 90])
+    >>> model.coef_, model.intercept_
+    (array([2.]), 1.0)
+    """
+
+    # Pickles name the public path, so that they outlive the private layout.
+    __module__ = "fastrobust"
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        max_iter: int = 300,
+        tol: float = 1e-3,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+            The features, without missing values.
+        y : array_like of shape (n_samples,)
+            The target.
+
+        Returns
+        -------
+        TheilSen
+            The fitted estimator.
+        """
+        self._forget_fit()
+        intercept = check_flag("fit_intercept", self.fit_intercept)
+        sweeps, tolerance = check_count("max_iter", self.max_iter, 1), check_number("tol", self.tol, 0)
+        options = (intercept, sweeps, tolerance, seed_from(self.random_state))
+        with running(self.n_jobs, self.verbose, "TheilSen", "steps") as run:
+            features = read_features(self, X, reset=True, sparse=False, run=run)
+            target = read_targets(self, y, len(features.floats), several=False, run=run)
+            if intercept and len(target.floats) < 2:
+                raise ValueError("X has n_samples = 1, and a slope needs at least 2 rows")
+            origins, y_origins = (features.origins(), target.origins()) if intercept else ({}, {})
+            matrix = features.shifted(origins)
+            if matrix.shape[1] == 1:
+                matrix = np.asarray(matrix, np.float64)
+            terms, self.n_iter_, settled = _native.fit_theil_sen(
+                matrix, target.shifted(y_origins), (features.epsilon, target.epsilon), options, run
+            )
+        self._keep_terms(terms, (), origins, y_origins)
+        if not settled:
+            message = f"The slopes did not settle in max_iter={sweeps} sweeps; raise max_iter or tol"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self

@@ -1,0 +1,146 @@
+"""Dates, times and durations of every kind, as whole numbers of ticks."""
+
+import datetime
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import Array, holds_times, is_missing, library_of, to_array
+
+_DAY = 86_400
+
+_SECONDS: dict[str, Fraction] = {
+    name: Fraction(seconds)
+    for names, seconds in [
+        ("W w week", 7 * _DAY),
+        ("D d day", _DAY),
+        ("h hour", 3600),
+        ("min minute", 60),
+        ("s second", 1),
+        ("ms", Fraction(1, 10**3)),
+        ("us", Fraction(1, 10**6)),
+        ("ns", Fraction(1, 10**9)),
+        ("ps", Fraction(1, 10**12)),
+        ("fs", Fraction(1, 10**15)),
+        ("as", Fraction(1, 10**18)),
+    ]
+    for name in names.split()
+}
+_YEARS = {"year": Fraction(1), "decade": Fraction(10), "month": Fraction(1, 12)}
+_NUMPY_UNITS = {"Y": "year", "M": "month", "m": "minute"}
+_JULIAN_YEAR = Fraction(1461, 4)
+_CALENDAR_YEARS = {"360_day": 360, "noleap": 365, "365_day": 365, "all_leap": 366, "366_day": 366}
+
+
+@dataclass(frozen=True)
+class Times:
+    """Ticks since 1970-01-01 UTC, or the lengths of durations. Missing ones are masked."""
+
+    ticks: Array
+    tick_seconds: Fraction
+    year_days: Fraction
+
+    def ticks_in(self, duration: Any, name: str) -> Fraction:
+        """Return the length of a named unit or a duration."""
+        seconds = _seconds(duration, self.year_days)
+        if seconds is None or seconds <= 0:
+            raise ValueError(
+                f"{name} must be 'year', 'decade', 'month', 'week', 'day', 'hour', 'minute', "
+                f"'second' or a positive duration such as '30D'; got {duration!r}"
+            )
+        return seconds / self.tick_seconds
+
+    def counted_for(self, per: Any) -> tuple[Array, float]:
+        """Return x in the coarsest whole steps, and the number of such steps in `per`.
+
+        The same instants thus give the same numbers, in whatever unit they were stored.
+        """
+        per_ticks = self.ticks_in(per, "per")
+        known = np.ma.filled(self.ticks, 0)
+        step = int(np.gcd.reduce(known, axis=None)) or 1
+        per_steps = per_ticks / step
+        # Steps that divide `per` keep a slope such as 2 per day exact on weekly data.
+        largest = int(np.abs(known).max(initial=1)) // step
+        finer = per_steps.denominator if max(largest, 1) * per_steps.denominator < 2**53 else 1
+        return self.ticks // step * finer, float(per_steps * finer)
+
+
+def _seconds(duration: Any, year_days: Fraction) -> Fraction | None:
+    if hasattr(duration, "to_timedelta64"):
+        duration = duration.to_timedelta64()
+    if isinstance(duration, datetime.timedelta):
+        return Fraction(duration // datetime.timedelta(microseconds=1), 10**6)
+    if isinstance(duration, np.timedelta64):
+        unit, multiple = np.datetime_data(duration.dtype)
+        duration = f"{int(duration.astype(np.int64)) * multiple} {_NUMPY_UNITS.get(unit, unit)}"
+    elif library_of(duration) == "pandas" and hasattr(duration, "freqstr"):
+        duration = duration.freqstr
+    parts = re.fullmatch(r"\s*(\d+\.?\d*)?\s*([A-Za-z]+)\s*", duration) if isinstance(duration, str) else None
+    if not parts:
+        return None
+    count, unit = Fraction(parts[1] or 1), parts[2]
+    unit = unit.removesuffix("s") if len(unit) > 3 else unit
+    if unit in _YEARS:
+        return count * _YEARS[unit] * year_days * _DAY
+    return count * _SECONDS[unit] if unit in _SECONDS else None
+
+
+def to_times(array: Array, name: str) -> Times | None:
+    """Return the times that an array holds, or None if it holds something else."""
+    if not holds_times(array):
+        return None
+    mask, data, year_days = np.ma.getmaskarray(array), np.ma.getdata(array), _JULIAN_YEAR
+    if data.dtype.kind == "O":
+        items = [None if is_missing(item) else item for item in array.ravel().tolist()]
+        calendar = next((getattr(item, "calendar", "") for item in items if item is not None), "")
+        year_days = Fraction(_CALENDAR_YEARS.get(calendar, _JULIAN_YEAR))
+        data = np.array([_since_1970(item, name) for item in items]).reshape(array.shape)
+    if data.dtype.kind == "M" and np.datetime_data(data.dtype)[0] in "YM":
+        data = data.astype("datetime64[D]")
+
+    unit, multiple = np.datetime_data(data.dtype)
+    tick_seconds = _seconds(np.timedelta64(multiple, unit), year_days) or Fraction(1)  # type: ignore[call-overload]
+    ticks, missing = data.astype(np.int64), mask | np.isnat(data)
+    return Times(np.ma.masked_array(ticks, missing) if missing.any() else ticks, tick_seconds, year_days)
+
+
+def _since_1970(item: Any, name: str) -> Any:
+    if item is None:
+        return np.timedelta64("NaT", "s")
+    if hasattr(item, "to_timestamp"):
+        item = item.to_timestamp()
+    if hasattr(item, "calendar"):
+        item -= item.replace(year=1970, month=1, day=1, hour=0, minute=0, second=0, microsecond=0)
+    if hasattr(item, "to_numpy"):
+        item = item.to_numpy()
+    elif isinstance(item, datetime.datetime) and item.tzinfo:
+        item = item.astimezone(datetime.UTC).replace(tzinfo=None)
+    if isinstance(item, (datetime.timedelta, np.timedelta64)):
+        return np.timedelta64(item)
+    if isinstance(item, (datetime.date, np.datetime64)):
+        return np.datetime64(item) - np.datetime64("1970-01-01")
+    raise TypeError(f"{name} mixes times with {item!r:.60}; make it all times or all numbers")
+
+
+def months_of(values: Any) -> NDArray[np.int64]:
+    """Return the calendar month of each time, in its own time zone, and -1 for a missing one."""
+    if hasattr(getattr(values, "dtype", None), "tz"):
+        values = values.array.tz_localize(None)
+    elif library_of(values) in ("polars", "pyarrow"):
+        import narwhals as nw
+
+        series = nw.from_native(values, series_only=True, pass_through=True)
+        if isinstance(series, nw.Series) and series.dtype == nw.Datetime:
+            values = series.dt.replace_time_zone(None).to_native()
+    array = np.ma.getdata(to_array(values, "x"))
+    if array.ndim == 1 and array.dtype.kind == "M":
+        return np.where(np.isnat(array), -1, array.astype("datetime64[M]").astype(np.int64) % 12)
+    if array.ndim == 1 and all(is_missing(item) or hasattr(item, "month") for item in array):
+        return np.array([-1 if is_missing(item) else item.month for item in array], dtype=np.int64)
+    raise ValueError(
+        "season='month' needs a 1-D x of dates; otherwise give the period in rows, or a label per row"
+    )

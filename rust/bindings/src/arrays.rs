@@ -1,0 +1,82 @@
+//! Views of NumPy arrays in the core's terms. Every array is contiguous, aligned and native.
+
+use fastrobust_core::batch::{Column, Layout, Table, Values};
+use fastrobust_core::linear::{Dense, Matrix, Sparse};
+use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+
+use crate::execute::exception;
+
+pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
+type Integers<'py> = PyReadonlyArray1<'py, i64>;
+
+#[derive(FromPyObject)]
+enum ValuesArgument<'py> {
+    Double(Floats<'py>),
+    Single(PyReadonlyArray1<'py, f32>),
+    Integer(Integers<'py>),
+}
+
+/// Values, and what was taken off them.
+#[derive(FromPyObject)]
+struct ColumnArgument<'py>(ValuesArgument<'py>, i128);
+
+impl ColumnArgument<'_> {
+    fn view(&self) -> PyResult<Column<'_>> {
+        let values = match &self.0 {
+            ValuesArgument::Double(values) => Values::Double(values.as_slice()?),
+            ValuesArgument::Single(values) => Values::Single(values.as_slice()?),
+            ValuesArgument::Integer(values) => Values::Integer(values.as_slice()?),
+        };
+        Ok(Column { values, offset: self.1 })
+    }
+}
+
+#[derive(FromPyObject)]
+enum LayoutArgument<'py> {
+    Axis(usize, usize, usize),
+    Groups(Integers<'py>, usize),
+    Windows(Integers<'py>),
+}
+
+/// y, x, the seasons, and the layout.
+#[derive(FromPyObject)]
+pub struct TableArgument<'py>(ColumnArgument<'py>, ColumnArgument<'py>, Option<Integers<'py>>, LayoutArgument<'py>);
+
+impl TableArgument<'_> {
+    pub fn view(&self) -> PyResult<Table<'_>> {
+        let Self(y, x, seasons, layout) = self;
+        let layout = match *layout {
+            LayoutArgument::Axis(outer, len, inner) => Layout::Axis { outer, len, inner },
+            LayoutArgument::Groups(ref groups, count) => Layout::groups(groups.as_slice()?, count).map_err(exception)?,
+            LayoutArgument::Windows(ref starts) => Layout::Windows { starts: starts.as_slice()? },
+        };
+        let seasons = seasons.as_ref().map(Integers::as_slice).transpose()?;
+        Ok(Table { y: y.view()?, x: x.view()?, seasons, layout })
+    }
+}
+
+#[derive(FromPyObject)]
+pub enum MatrixArgument<'py> {
+    Double(PyReadonlyArray2<'py, f64>),
+    Single(PyReadonlyArray2<'py, f32>),
+    /// CSR's `indptr`, `indices` and `data`, and the number of columns.
+    Sparse(Integers<'py>, PyReadonlyArray1<'py, u32>, Floats<'py>, usize),
+}
+
+fn dense<'a, T: Element + Clone>(array: &'a PyReadonlyArray2<T>) -> PyResult<Dense<'a, T>> {
+    Ok(Dense { values: array.as_slice()?.into(), column_major: array.is_fortran_contiguous() })
+}
+
+impl MatrixArgument<'_> {
+    pub fn view(&self) -> PyResult<Matrix<'_>> {
+        Ok(match self {
+            Self::Double(array) => Matrix::double(array.shape()[0], array.shape()[1], dense(array)?),
+            Self::Single(array) => Matrix::single(array.shape()[0], array.shape()[1], dense(array)?),
+            Self::Sparse(starts, columns, values, width) => Matrix::sparse(
+                *width,
+                Sparse { row_starts: starts.as_slice()?, columns: columns.as_slice()?, values: values.as_slice()? },
+            ),
+        })
+    }
+}

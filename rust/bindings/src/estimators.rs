@@ -1,0 +1,138 @@
+//! The native halves of `TheilSen` and `Ransac`.
+
+use fastrobust_core::linear::{self, Design, Responses};
+use fastrobust_core::rank::{self, TheilSenSettings};
+use fastrobust_core::ransac::{self, Callbacks, Counters, Linear, Loss, Outcome};
+use numpy::{IntoPyArray, PyArray1, PyReadwriteArray1};
+use pyo3::prelude::*;
+
+use crate::arrays::{Floats, MatrixArgument};
+use crate::execute::Run;
+use crate::python_model::{PythonCallbacks, PythonLearner, ToPython};
+
+#[pyfunction]
+pub fn all_finite(py: Python, matrix: MatrixArgument, run: Run) -> PyResult<bool> {
+    let matrix = matrix.view()?;
+    run.execute(py, matrix.stored() / 5, |context| matrix.is_finite(context))
+}
+
+/// `terms` has the coefficients and then the intercept of each target, and `out` their predictions.
+#[pyfunction]
+pub fn predict(py: Python, matrix: MatrixArgument, terms: Floats, mut out: PyReadwriteArray1<f64>, run: Run) -> PyResult<()> {
+    let (matrix, terms, out) = (matrix.view()?, terms.as_slice()?, out.as_slice_mut()?);
+    run.execute(py, (matrix.stored() + out.len()) / 2, |context| {
+        let mut targets = terms.chunks(matrix.columns() + 1).zip(out.chunks_mut(matrix.rows()));
+        targets.try_for_each(|(terms, out)| linear::predict(context, &matrix, terms, out))
+    })
+}
+
+/// `options` are `fit_intercept`, `max_iter`, `tol` and the seed. Returns the coefficients followed
+/// by the intercept, the sweeps made, and whether they settled.
+#[pyfunction]
+pub fn fit_theil_sen(
+    py: Python,
+    matrix: MatrixArgument,
+    y: Floats,
+    epsilons: [f64; 2],
+    options: (bool, usize, f64, u64),
+    run: Run,
+) -> PyResult<(Vec<f64>, usize, bool)> {
+    let (matrix, y, (intercept, max_sweeps, tolerance, seed)) = (matrix.view()?, y.as_slice()?, options);
+    let settings = TheilSenSettings { intercept, max_sweeps, tolerance, seed, epsilons };
+    let effort = 25 * matrix.stored() * matrix.columns();
+    let fit = run.execute(py, effort, |context| rank::fit_theil_sen(context, matrix, y, settings))?;
+    Ok((fit.terms, fit.sweeps, fit.settled))
+}
+
+#[derive(FromPyObject)]
+pub struct RansacOptions {
+    min_samples: usize,
+    threshold: Option<f64>,
+    max_trials: u64,
+    max_skips: u64,
+    stop_n_inliers: f64,
+    stop_score: f64,
+    stop_probability: f64,
+    loss: String,
+    seed: u64,
+}
+
+impl RansacOptions {
+    fn settings(self) -> ransac::Settings {
+        let Self { min_samples, threshold, max_trials, max_skips, stop_n_inliers, stop_score, stop_probability, loss, seed } = self;
+        let loss = match &*loss {
+            "absolute_error" => Loss::Absolute,
+            "squared_error" => Loss::Squared,
+            _ => Loss::Custom,
+        };
+        ransac::Settings { min_samples, threshold, max_trials, max_skips, stop_n_inliers, stop_score, stop_probability, loss, seed }
+    }
+}
+
+/// The targets one after another, the number of rows, the weights, and the precision of X and y.
+#[derive(FromPyObject)]
+pub struct ResponsesArgument<'py>(Floats<'py>, usize, Option<Floats<'py>>, [f64; 2]);
+
+impl ResponsesArgument<'_> {
+    fn view(&self) -> PyResult<(&[f64], Option<&[f64]>)> {
+        Ok((self.0.as_slice()?, self.2.as_ref().map(Floats::as_slice).transpose()?))
+    }
+}
+
+/// The model, the inliers and the threshold; the trials and the three skips; whether it converged.
+type Report<'py> = (Option<(Py<PyAny>, Bound<'py, PyArray1<bool>>, f64)>, [u64; 4], bool);
+
+fn report<'py>(py: Python<'py>, outcome: Outcome<impl ToPython>) -> PyResult<Report<'py>> {
+    let Counters { trials, no_inliers, invalid_data, invalid_model } = outcome.counters;
+    let consensus = match outcome.consensus {
+        Some(found) => Some((found.model.to_python(py), found.inliers.into_pyarray(py), found.threshold)),
+        None => None,
+    };
+    Ok((consensus, [trials, no_inliers, invalid_data, invalid_model], outcome.converged))
+}
+
+/// The model is returned as its terms. Callbacks run on the calling thread, and so then does all.
+#[pyfunction]
+pub fn ransac_linear<'py>(
+    py: Python<'py>,
+    matrix: MatrixArgument,
+    responses: ResponsesArgument,
+    intercept: bool,
+    options: RansacOptions,
+    callbacks: Option<PythonCallbacks>,
+    run: Run,
+) -> PyResult<Report<'py>> {
+    let (matrix, (y, weights), settings) = (matrix.view()?, responses.view()?, options.settings());
+    let ResponsesArgument(_, rows, _, [x_epsilon, y_epsilon]) = responses;
+    // Trials beyond a few per unknown are run only on hard data, or on request.
+    let unknowns = matrix.columns() as u64 + 1;
+    let trials = if settings.stop_probability == 1.0 { settings.max_trials } else { 4 * unknowns * unknowns };
+    let per_trial = rows * unknowns as usize / 2 + 100 * settings.min_samples;
+    let effort = if callbacks.is_some() { 0 } else { per_trial.saturating_mul(trials as usize) };
+    let outcome = run.execute(py, effort, |context| {
+        let design = Design::new(context, matrix, intercept, x_epsilon)?;
+        let learner = Linear::new(design, Responses::new(context, rows, y, weights, y_epsilon)?);
+        ransac::fit(context, &learner, callbacks.as_ref().map(|callbacks| callbacks as &dyn Callbacks<_>), settings)
+    })?;
+    report(py, outcome)
+}
+
+/// The same search, for a scikit-learn estimator behind `learner`.
+#[pyfunction]
+pub fn ransac_python<'py>(
+    py: Python<'py>,
+    learner: Py<PyAny>,
+    responses: ResponsesArgument,
+    unknowns: usize,
+    options: RansacOptions,
+    callbacks: PythonCallbacks,
+    run: Run,
+) -> PyResult<Report<'py>> {
+    let (y, weights) = responses.view()?;
+    let ResponsesArgument(_, rows, _, [_, y_epsilon]) = responses;
+    let outcome = run.execute(py, 0, |context| {
+        let responses = Responses::new(context, rows, y, weights, y_epsilon)?;
+        ransac::fit(context, &PythonLearner { learner, responses, unknowns }, Some(&callbacks), options.settings())
+    })?;
+    report(py, outcome)
+}

@@ -1,0 +1,16 @@
+//! `fastrobust._native`: arrays in, arrays out. The Python package has validated every argument.
+
+mod arrays;
+mod estimators;
+mod execute;
+mod python_model;
+mod series;
+
+/// The Rust core of fastrobust. Private: use the names in `fastrobust`.
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::estimators::{all_finite, fit_theil_sen, predict, ransac_linear, ransac_python};
+    #[pymodule_export]
+    use crate::series::{passing_bablok, repeated_median, theil_sen, trend};
+}

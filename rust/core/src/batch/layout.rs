@@ -1,0 +1,80 @@
+//! Which values belong to which series.
+
+use crate::Result;
+use crate::numeric::zeroed_vec;
+
+pub enum Layout<'a> {
+    /// The middle axis of a C-ordered array of this shape.
+    Axis { outer: usize, len: usize, inner: usize },
+    /// Series `i` has the rows `rows[starts[i]..starts[i + 1]]`.
+    Groups { rows: Vec<usize>, starts: Vec<usize> },
+    /// Series `i` has the rows from `starts[i]` through `i`.
+    Windows { starts: &'a [i64] },
+}
+
+/// The places of one series' values.
+#[derive(Clone, Copy)]
+pub(super) enum Places<'a> {
+    Strided { start: usize, step: usize },
+    Listed(&'a [usize]),
+}
+
+impl Places<'_> {
+    /// Visits the values from the series' row `first` on, each beside a slot of `out`.
+    #[inline(always)]
+    pub fn zip<T: Copy, O>(self, values: &[T], first: usize, out: &mut [O], mut visit: impl FnMut(&mut O, T)) {
+        match self {
+            Self::Strided { start, step } => {
+                (first..).zip(out).for_each(|(row, out)| visit(out, values[start + row * step]));
+            }
+            Self::Listed(rows) => rows[first..].iter().zip(out).for_each(|(&row, out)| visit(out, values[row])),
+        }
+    }
+}
+
+impl Layout<'_> {
+    /// From each row's group, which must be below `count`. Rows keep their order within a group.
+    pub fn groups(groups: &[i64], count: usize) -> Result<Self> {
+        let mut starts: Vec<usize> = zeroed_vec(count + 2)?;
+        groups.iter().for_each(|&group| starts[group as usize + 2] += 1);
+        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let mut rows = zeroed_vec(groups.len())?;
+        for (row, &group) in groups.iter().enumerate() {
+            let next = &mut starts[group as usize + 1];
+            rows[*next] = row;
+            *next += 1;
+        }
+        starts.pop();
+        Ok(Self::Groups { rows, starts })
+    }
+
+    /// The number of series.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::Axis { outer, inner, .. } => outer * inner,
+            Self::Groups { starts, .. } => starts.len() - 1,
+            Self::Windows { starts } => starts.len(),
+        }
+    }
+
+    /// The number of rows in a series.
+    pub fn len(&self, series: usize) -> usize {
+        match self {
+            Self::Axis { len, .. } => *len,
+            Self::Groups { starts, .. } => starts[series + 1] - starts[series],
+            Self::Windows { starts } => series + 1 - starts[series] as usize,
+        }
+    }
+
+    /// The places of a series in a column that has every series, and in one that they all share.
+    pub(super) fn places(&self, series: usize) -> [Places<'_>; 2] {
+        match *self {
+            Self::Axis { len, inner, .. } => [
+                Places::Strided { start: series / inner * len * inner + series % inner, step: inner },
+                Places::Strided { start: 0, step: 1 },
+            ],
+            Self::Groups { ref rows, ref starts } => [Places::Listed(&rows[starts[series]..starts[series + 1]]); 2],
+            Self::Windows { starts } => [Places::Strided { start: starts[series] as usize, step: 1 }; 2],
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The caller's values, read one series at a time so that they are never converted whole.
+
+use super::layout::{Layout, Places};
+use crate::Result;
+use crate::error::{check_row_count, infinite_input};
+use crate::numeric::{Buffer, zeroed_vec};
+use crate::parallel::{CHUNK, Context};
+use crate::rank::Origin;
+use crate::slopes::Point;
+
+#[derive(Clone, Copy)]
+pub enum Values<'a> {
+    Double(&'a [f64]),
+    Single(&'a [f32]),
+    /// Integers too large for a float. `i64::MIN` is a missing value.
+    Integer(&'a [i64]),
+}
+
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    pub values: Values<'a>,
+    /// What the caller has already taken off the values.
+    pub offset: i128,
+}
+
+impl Column<'_> {
+    pub fn count(&self) -> usize {
+        match self.values {
+            Values::Double(values) => values.len(),
+            Values::Single(values) => values.len(),
+            Values::Integer(values) => values.len(),
+        }
+    }
+
+    /// The median of a series of large integers, around which floats can hold them.
+    fn centre(&self, places: Places, len: usize) -> Result<i64> {
+        let Values::Integer(values) = self.values else {
+            return Ok(0);
+        };
+        let mut known = zeroed_vec(len)?;
+        places.zip(values, 0, &mut known, |out, value| *out = value);
+        known.retain(|&value| value != i64::MIN);
+        let middle = known.len() / 2;
+        Ok(if known.is_empty() { 0 } else { *known.select_nth_unstable(middle).1 })
+    }
+
+    #[inline(always)]
+    fn read(&self, places: Places, first: usize, centre: i64, out: &mut [Point], field: impl Fn(&mut Point) -> &mut f64) {
+        match self.values {
+            Values::Double(values) => places.zip(values, first, out, |out, value| *field(out) = value),
+            Values::Single(values) => places.zip(values, first, out, |out, value| *field(out) = value.into()),
+            Values::Integer(values) => places.zip(values, first, out, |out, value| {
+                let distance = value.abs_diff(centre) as f64;
+                *field(out) = if value == i64::MIN { f64::NAN } else if value < centre { -distance } else { distance };
+            }),
+        }
+    }
+}
+
+pub struct Table<'a> {
+    pub y: Column<'a>,
+    /// As long as `y`, or else shared by all series.
+    pub x: Column<'a>,
+    /// Shared by all series of an axis.
+    pub seasons: Option<&'a [i64]>,
+    pub layout: Layout<'a>,
+}
+
+/// One series, in a buffer that the next one reuses.
+#[derive(Default)]
+pub struct Series {
+    buffer: Buffer<Point>,
+    len: usize,
+    has_gaps: bool,
+    pub origin: Origin,
+    pub seasons: Vec<i64>,
+}
+
+impl Series {
+    /// With NaN where a value is missing.
+    pub fn rows(&self) -> &[Point] {
+        &self.buffer[..self.len]
+    }
+
+    /// Drops the rows that have a missing value.
+    pub fn complete_points(&mut self) -> (&mut [Point], Origin) {
+        let rows = &mut self.buffer[..self.len];
+        if std::mem::take(&mut self.has_gaps) {
+            self.len = 0;
+            for at in 0..rows.len() {
+                rows[self.len] = rows[at];
+                self.len += usize::from(rows[at].is_complete());
+            }
+        }
+        (&mut rows[..self.len], self.origin)
+    }
+}
+
+impl Table<'_> {
+    pub fn load(&self, context: &Context, index: usize, series: &mut Series) -> Result<()> {
+        let len = self.layout.len(index);
+        check_row_count(len)?;
+        let [own, shared] = self.layout.places(index);
+        let x_places = if self.x.count() == self.y.count() { own } else { shared };
+        let (x_centre, y_centre) = (self.x.centre(x_places, len)?, self.y.centre(own, len)?);
+        let origin = |column: Column, centre: i64| (column.offset + i128::from(centre)) as f64;
+        series.origin = Origin { x: origin(self.x, x_centre), y: origin(self.y, y_centre) };
+        if series.buffer.len() < len {
+            series.buffer = Buffer::zeroed(len)?;
+        }
+        series.len = len;
+
+        let gaps = context.fill(&mut series.buffer[..len], CHUNK, |place, rows| {
+            self.x.read(x_places, place.start, x_centre, rows, |row| &mut row.x);
+            self.y.read(own, place.start, y_centre, rows, |row| &mut row.y);
+            if rows.iter().fold(true, |all, row| all & row.x.is_finite() & row.y.is_finite()) {
+                return Ok(false);
+            }
+            match rows.iter().find(|row| row.x.is_infinite() || row.y.is_infinite()) {
+                Some(row) => Err(infinite_input(if row.y.is_infinite() { "y" } else { "x" })),
+                None => Ok(true),
+            }
+        })?;
+        series.has_gaps = gaps.contains(&true);
+        if let Some(seasons) = self.seasons {
+            series.seasons = zeroed_vec(len)?;
+            shared.zip(seasons, 0, &mut series.seasons, |out, label| *out = label);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,15 @@
+//! The mathematics of fastrobust: exact rank-based regression, and parallel RANSAC.
+//!
+//! Modules import downwards only: [`batch`], then [`rank`] and [`ransac`], then [`slopes`] and
+//! [`linear`], then [`numeric`], then [`parallel`].
+
+pub mod batch;
+mod error;
+pub mod linear;
+pub mod numeric;
+pub mod parallel;
+pub mod rank;
+pub mod ransac;
+pub mod slopes;
+
+pub use error::{Error, Result};

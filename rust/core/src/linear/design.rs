@@ -1,0 +1,205 @@
+//! A matrix made ready for fitting: robustly standardised, and without dependent columns.
+
+use super::matrix::{Matrix, Rows, Tile, TileRows};
+use super::triangle::Triangle;
+use crate::error::{check_row_count, no_varying_column};
+use crate::numeric::{Random, Spread, try_collect};
+use crate::parallel::{Context, vectorized};
+use crate::Result;
+
+/// Rows from which a column's centre and spread are taken. Neither needs to be precise.
+pub(super) const SPREAD_SAMPLE: usize = 127;
+
+/// A column is dependent if less than this share of it is new. Cubes of calendar years have 1e-6.
+const DEPENDENCE: f64 = 1e-10;
+
+/// Rows that a subsample gets for a column that is nearly always the same, such as a rare dummy.
+const RARE_ROWS: usize = 32;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Feature {
+    /// The column of the matrix.
+    pub column: usize,
+    pub spread: Spread,
+    /// The standardised value is `(x - origin) * scale`. The scale is a power of two.
+    pub origin: f64,
+    pub scale: f64,
+}
+
+pub struct Design<'a> {
+    pub(crate) matrix: Matrix<'a>,
+    pub(crate) features: Vec<Feature>,
+    pub(crate) intercept: bool,
+    /// The relative precision in which the caller held X.
+    pub(crate) epsilon: f64,
+}
+
+impl<'a> Design<'a> {
+    /// Leaves out each column that depends on earlier ones or on the intercept.
+    pub fn new(context: &Context, matrix: Matrix<'a>, intercept: bool, epsilon: f64) -> Result<Self> {
+        let rows = matrix.rows();
+        check_row_count(rows)?;
+        let spread_over = |count| try_collect(Random::new(0, 0).spread(count, rows).map(|row| row as u32));
+        let sample = spread_over(SPREAD_SAMPLE)?;
+        let mut features = Vec::new();
+        for (column, values) in matrix.copy_rows(context, &sample)?.chunks_exact(sample.len()).enumerate() {
+            let spread = Spread::of(context, values)?;
+            let origin = if intercept { spread.centre } else { 0.0 };
+            let size = (spread.centre - origin).abs().max(spread.deviation);
+            let size = if size > 0.0 { size } else { spread.centre.abs() };
+            let scale = if size.is_normal() { libm::scalbn(1.0, -libm::ilogb(size)) } else { 1.0 };
+            features.push(Feature { column, spread, origin, scale });
+        }
+
+        let mut design = Self { matrix, features, intercept, epsilon };
+        // A few rows nearly always show that all columns count.
+        let few = spread_over(2 * design.unknowns() + 16)?;
+        let mut dependent = design.dependent_unknowns(context, Rows::Listed(&few))?;
+        if dependent.contains(&true) {
+            dependent = design.dependent_unknowns(context, Rows::All)?;
+        }
+        design.features.retain(|feature| !dependent[usize::from(intercept) + feature.column]);
+        if design.features.is_empty() {
+            return Err(no_varying_column(intercept));
+        }
+        Ok(design)
+    }
+
+    /// The same columns, on a copy of some rows.
+    pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Self> {
+        let matrix = Matrix::from_columns(rows.len(), self.matrix.copy_rows(context, rows)?);
+        Ok(Self { matrix, features: self.features.clone(), ..*self })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.matrix.rows()
+    }
+
+    /// The intercept, if there is one, and the features.
+    pub(crate) fn unknowns(&self) -> usize {
+        usize::from(self.intercept) + self.features.len()
+    }
+
+    /// A tile with room for [`Self::load`] and for `extra` more columns.
+    pub(super) fn tile(&self, extra: usize, rows: usize) -> Result<Tile> {
+        Tile::new(1 + self.matrix.columns() + extra, rows)
+    }
+
+    /// Fills the tile's first columns, one per unknown, with standardised values.
+    #[inline(always)]
+    pub(super) fn load(&self, rows: &TileRows, tile: &mut Tile) {
+        let (first, len, height) = (usize::from(self.intercept), rows.len(), tile.height);
+        tile.column_mut(0)[..len].fill(1.0);
+        self.matrix.load(rows, &mut tile.values[first * height..], height);
+        for (place, feature) in self.features.iter().enumerate() {
+            if place != feature.column {
+                let start = (first + feature.column) * height;
+                tile.values.copy_within(start..start + len, (first + place) * height);
+            }
+            for value in &mut tile.column_mut(first + place)[..len] {
+                *value = (*value - feature.origin) * feature.scale;
+            }
+        }
+    }
+
+    /// Factorises the chosen rows, after `finish` has added right-hand sides and weights to each
+    /// tile. Its last column is spare.
+    pub(super) fn factorise(
+        &self,
+        context: &Context,
+        rows: Rows,
+        right_sides: usize,
+        finish: impl Fn(&TileRows, &mut Tile) + Sync,
+    ) -> Result<Triangle> {
+        // Merging two triangles costs as much as taking in `unknowns` rows.
+        let piece = self.matrix.piece().max(16 * self.unknowns());
+        let triangles = context.map_ranges(rows.extent(self.rows()), piece, |places| {
+            let mut triangle = Triangle::new(self.unknowns(), right_sides)?;
+            let mut tile = self.tile(right_sides + 1, places.len())?;
+            let mut status = Ok(());
+            rows.for_each_tile(places, tile.height, |rows| {
+                if self.unknowns() > super::STRIP {
+                    status = context.check();
+                }
+                if status.is_ok() {
+                    vectorized!(context, self.load(&rows, &mut tile));
+                    finish(&rows, &mut tile);
+                    triangle.absorb(context, &mut tile, rows.len());
+                }
+            });
+            status.map(|()| triangle)
+        })?;
+        let mut triangles = triangles.into_iter();
+        let mut whole = triangles.next().map_or_else(|| Triangle::new(self.unknowns(), right_sides), Ok)?;
+        triangles.try_for_each(|triangle| whole.merge(context, &triangle))?;
+        Ok(whole)
+    }
+
+    /// See [`Triangle::drop_dependent`].
+    pub(super) fn drop_dependent(&self, triangle: &mut Triangle) -> Vec<bool> {
+        let ones = if self.intercept { triangle.at(0, 0).abs() } else { 0.0 };
+        triangle.drop_dependent(|unknown, length| {
+            // A column that was computed from earlier ones was rounded at its own magnitude.
+            let later_feature = unknown.checked_sub(usize::from(self.intercept)).filter(|&place| place > 0);
+            let offset = later_feature.map_or(0.0, |place| self.features[place].origin * self.features[place].scale);
+            length * DEPENDENCE.max(4.0 * self.epsilon) + self.epsilon * offset.abs() * ones
+        })
+    }
+
+    fn dependent_unknowns(&self, context: &Context, rows: Rows) -> Result<Vec<bool>> {
+        let shrink = |rows: &TileRows, tile: &mut Tile| vectorized!(context, self.shrink_rows(rows.len(), tile));
+        Ok(self.drop_dependent(&mut self.factorise(context, rows, 0, shrink)?))
+    }
+
+    /// Scales each loaded row to at most 1, so that a fill value cannot drown the other rows.
+    #[inline(always)]
+    pub(super) fn shrink_rows(&self, rows: usize, tile: &mut Tile) {
+        let (columns, largest) = tile.values.split_at_mut(self.unknowns() * tile.height);
+        let largest = &mut largest[..rows];
+        largest.fill(1.0);
+        for column in columns.chunks_exact_mut(tile.height) {
+            for (largest, value) in largest.iter_mut().zip(column) {
+                *value = value.clamp(f64::MIN, f64::MAX);
+                *largest = largest.max(value.abs());
+            }
+        }
+        for column in columns.chunks_exact_mut(tile.height) {
+            column.iter_mut().zip(&*largest).for_each(|(value, largest)| *value /= largest);
+        }
+    }
+
+    /// More rows for a subsample: for each column that is mostly one value, some in which it is not.
+    pub(crate) fn rare_rows(&self, context: &Context, subsample: &[u32]) -> Result<Vec<u32>> {
+        let mut rare: Vec<_> = self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
+        if rare.is_empty() || subsample.len() == self.rows() {
+            return Ok(Vec::new());
+        }
+        let values = self.matrix.copy_rows(context, subsample)?;
+        rare.retain(|feature| {
+            let column = &values[feature.column * subsample.len()..][..subsample.len()];
+            column.iter().filter(|&&value| value != feature.spread.centre).count() < RARE_ROWS
+        });
+        let pieces = context.map_ranges(if rare.is_empty() { 0 } else { self.rows() }, self.matrix.piece(), |places| {
+            let mut tile = self.tile(0, places.len())?;
+            let mut found = vec![Vec::new(); rare.len()];
+            Rows::All.for_each_tile(places, tile.height, |rows| {
+                self.matrix.load(&rows, &mut tile.values, tile.height);
+                for (feature, found) in rare.iter().zip(&mut found) {
+                    let unusual = |&index: &usize| tile.column(feature.column)[index] != feature.spread.centre;
+                    let room = RARE_ROWS - found.len();
+                    found.extend((0..rows.len()).filter(unusual).take(room).map(|index| rows.row(index) as u32));
+                }
+            });
+            Ok(found)
+        })?;
+        let mut rows = Vec::new();
+        for feature in 0..rare.len() {
+            let found: Vec<u32> = pieces.iter().flat_map(|piece| &piece[feature]).copied().collect();
+            rows.extend(Random::new(0, 0).spread(RARE_ROWS, found.len()).map(|index| found[index]));
+        }
+        rows.sort_unstable();
+        rows.dedup();
+        rows.retain(|row| subsample.binary_search(row).is_err());
+        Ok(rows)
+    }
+}

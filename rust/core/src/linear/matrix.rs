@@ -1,0 +1,255 @@
+//! The caller's X, read in cache-sized tiles so that it is never copied or densified whole.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::Result;
+use crate::numeric::zeroed_vec;
+use crate::parallel::{CHUNK, Context, vectorized};
+
+/// Rows that the kernels take at a time: eight of the widest vectors.
+pub(crate) const STRIP: usize = 64;
+
+/// A tile aims to fill this much of the first-level cache.
+const TILE_VALUES: usize = 3072;
+
+pub struct Dense<'a, T: Clone> {
+    pub values: Cow<'a, [T]>,
+    pub column_major: bool,
+}
+
+/// Compressed sparse rows, without duplicate entries.
+pub struct Sparse<'a> {
+    pub row_starts: &'a [i64],
+    pub columns: &'a [u32],
+    pub values: &'a [f64],
+}
+
+enum Storage<'a> {
+    Double(Dense<'a, f64>),
+    Single(Dense<'a, f32>),
+    Sparse(Sparse<'a>),
+}
+
+pub struct Matrix<'a> {
+    storage: Storage<'a>,
+    rows: usize,
+    columns: usize,
+}
+
+/// A choice of rows.
+#[derive(Clone, Copy)]
+pub enum Rows<'a> {
+    All,
+    Listed(&'a [u32]),
+    Masked(&'a [bool]),
+}
+
+/// The rows of one tile.
+#[derive(Clone)]
+pub(crate) enum TileRows<'a> {
+    Stretch(Range<usize>),
+    Listed(&'a [u32]),
+}
+
+impl TileRows<'_> {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Stretch(rows) => rows.len(),
+            Self::Listed(rows) => rows.len(),
+        }
+    }
+
+    /// Copies these rows of a column whose values lie `step` apart.
+    #[inline(always)]
+    pub fn gather<T: Copy + Into<f64>>(&self, column: &[T], step: usize, out: &mut [f64]) {
+        match self {
+            Self::Stretch(rows) if step == 1 => {
+                out.iter_mut().zip(&column[rows.clone()]).for_each(|(out, &value)| *out = value.into());
+            }
+            Self::Stretch(rows) => {
+                let values = column[rows.start * step..].chunks(step);
+                out[..rows.len()].iter_mut().zip(values).for_each(|(out, row)| *out = row[0].into());
+            }
+            Self::Listed(rows) => {
+                out.iter_mut().zip(*rows).for_each(|(out, &row)| *out = column[row as usize * step].into());
+            }
+        }
+    }
+
+    pub fn row(&self, index: usize) -> usize {
+        match self {
+            Self::Stretch(rows) => rows.start + index,
+            Self::Listed(rows) => rows[index] as usize,
+        }
+    }
+}
+
+impl Rows<'_> {
+    /// The number of places to walk, for a matrix of `rows` rows.
+    pub(crate) fn extent(self, rows: usize) -> usize {
+        if let Self::Listed(listed) = self { listed.len() } else { rows }
+    }
+
+    /// Visits the chosen rows in a stretch of the places, at most `height` at a time.
+    pub(crate) fn for_each_tile(self, places: Range<usize>, height: usize, mut visit: impl FnMut(TileRows)) {
+        let mut chosen = if let Self::Masked(_) = self { vec![0; height] } else { Vec::new() };
+        let mut count = 0;
+        let mut start = places.start;
+        while start < places.end {
+            let stretch = start..places.end.min(start + height - count);
+            start = stretch.end;
+            match self {
+                Self::All => visit(TileRows::Stretch(stretch)),
+                Self::Listed(rows) => visit(TileRows::Listed(&rows[stretch])),
+                Self::Masked(mask) => {
+                    for (row, &is_chosen) in stretch.clone().zip(&mask[stretch]) {
+                        chosen[count] = row as u32;
+                        count += usize::from(is_chosen);
+                    }
+                    if count > height * 3 / 4 || (start == places.end && count > 0) {
+                        visit(TileRows::Listed(&chosen[..std::mem::take(&mut count)]));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// A block of rows, column by column. Kernels may read on to the end of a strip.
+pub(crate) struct Tile {
+    pub values: Vec<f64>,
+    pub height: usize,
+}
+
+impl Tile {
+    /// Tall enough for `rows` rows, if that fits the cache.
+    pub fn new(columns: usize, rows: usize) -> Result<Self> {
+        // Wide tiles outgrow the cache anyway, and then want columns long enough to stream.
+        let tallest = (TILE_VALUES / columns.max(1) / STRIP).max(3) * STRIP;
+        let height = rows.max(1).next_multiple_of(STRIP).min(tallest);
+        Ok(Self { values: zeroed_vec(columns * height)?, height })
+    }
+
+    #[inline(always)]
+    pub fn column(&self, column: usize) -> &[f64] {
+        &self.values[column * self.height..][..self.height]
+    }
+
+    #[inline(always)]
+    pub fn column_mut(&mut self, column: usize) -> &mut [f64] {
+        &mut self.values[column * self.height..][..self.height]
+    }
+}
+
+impl<'a> Matrix<'a> {
+    pub fn double(rows: usize, columns: usize, dense: Dense<'a, f64>) -> Self {
+        Self { storage: Storage::Double(dense), rows, columns }
+    }
+
+    pub fn single(rows: usize, columns: usize, dense: Dense<'a, f32>) -> Self {
+        Self { storage: Storage::Single(dense), rows, columns }
+    }
+
+    pub fn sparse(columns: usize, sparse: Sparse<'a>) -> Self {
+        Self { rows: sparse.row_starts.len() - 1, storage: Storage::Sparse(sparse), columns }
+    }
+
+    pub fn from_columns(rows: usize, values: impl Into<Cow<'a, [f64]>>) -> Self {
+        let values = values.into();
+        Self::double(rows, values.len() / rows.max(1), Dense { values, column_major: true })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The number of values held.
+    pub fn stored(&self) -> usize {
+        self.as_sparse().map_or(self.rows * self.columns, |sparse| sparse.values.len())
+    }
+
+    pub(crate) fn as_single_column(&self) -> Option<&[f64]> {
+        match &self.storage {
+            Storage::Double(dense) if self.columns == 1 => Some(&dense.values),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_sparse(&self) -> Option<&Sparse<'a>> {
+        if let Storage::Sparse(sparse) = &self.storage { Some(sparse) } else { None }
+    }
+
+    /// Rows in one parallel piece: about the same work at any width, and never a mere few.
+    pub(crate) fn piece(&self) -> usize {
+        (8 * CHUNK / (self.columns + 3)).clamp(CHUNK / 8, CHUNK).next_multiple_of(STRIP)
+    }
+
+    /// Writes the given rows to `out`, one column in every `height` values.
+    #[inline(always)]
+    pub(crate) fn load(&self, rows: &TileRows, out: &mut [f64], height: usize) {
+        let out = &mut out[..self.columns * height];
+        match &self.storage {
+            Storage::Double(dense) => self.load_dense(dense, rows, out, height),
+            Storage::Single(dense) => self.load_dense(dense, rows, out, height),
+            Storage::Sparse(sparse) => {
+                out.fill(0.0);
+                for index in 0..rows.len() {
+                    for (column, value) in sparse.row(rows.row(index)) {
+                        out[column * height + index] = value;
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn load_dense<T: Copy + Into<f64>>(&self, dense: &Dense<T>, rows: &TileRows, out: &mut [f64], height: usize) {
+        let (row_step, column_step) = if dense.column_major { (1, self.rows) } else { (self.columns, 1) };
+        for (column, out) in out.chunks_exact_mut(height).enumerate() {
+            rows.gather(&dense.values[column * column_step..], row_step, out);
+        }
+    }
+
+    /// A dense copy of some rows, column by column.
+    pub(crate) fn copy_rows(&self, context: &Context, rows: &[u32]) -> Result<Vec<f64>> {
+        let mut values = zeroed_vec(rows.len() * self.columns)?;
+        let (height, mut tile) = (rows.len(), Tile::new(self.columns, rows.len())?);
+        for (index, rows) in rows.chunks(tile.height).enumerate() {
+            context.check()?;
+            self.load(&TileRows::Listed(rows), &mut tile.values, tile.height);
+            for (column, out) in values.chunks_exact_mut(height).enumerate() {
+                out[index * tile.height..][..rows.len()].copy_from_slice(&tile.column(column)[..rows.len()]);
+            }
+        }
+        Ok(values)
+    }
+
+    pub fn is_finite(&self, context: &Context) -> Result<bool> {
+        match &self.storage {
+            Storage::Double(dense) => all_finite(context, &dense.values),
+            Storage::Single(dense) => all_finite(context, &dense.values),
+            Storage::Sparse(sparse) => all_finite(context, sparse.values),
+        }
+    }
+}
+
+fn all_finite<T: Copy + Sync + Into<f64>>(context: &Context, values: &[T]) -> Result<bool> {
+    let pieces = context.map(values.chunks(8 * CHUNK), |values| {
+        Ok(vectorized!(context, values.iter().fold(true, |all, &value| all & value.into().is_finite())))
+    })?;
+    Ok(!pieces.contains(&false))
+}
+
+impl Sparse<'_> {
+    #[inline(always)]
+    pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
+        let entries = self.row_starts[row] as usize..self.row_starts[row + 1] as usize;
+        let columns = self.columns[entries.clone()].iter().map(|&column| column as usize);
+        columns.zip(self.values[entries].iter().copied())
+    }
+}

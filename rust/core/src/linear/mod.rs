@@ -1,0 +1,15 @@
+//! Linear models of several features: reading the matrix, least squares, and prediction.
+
+mod design;
+mod matrix;
+mod model;
+mod spanning;
+mod triangle;
+
+pub use design::Design;
+pub use matrix::{Dense, Matrix, Rows, Sparse};
+pub(crate) use matrix::{STRIP, Tile, TileRows};
+pub use model::{LinearModel, Responses};
+pub(crate) use model::predict_strip;
+pub(crate) use spanning::Span;
+pub use model::predict;

@@ -1,0 +1,231 @@
+//! A linear model: fitting it by least squares, and predicting with it.
+
+use std::borrow::Cow;
+
+use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::design::{Design, SPREAD_SAMPLE};
+use super::matrix::{Matrix, Rows, Tile, TileRows};
+use super::triangle::Triangle;
+use crate::Result;
+use crate::numeric::{Random, Spread, median, try_collect, zeroed_vec};
+use crate::parallel::{Context, vectorized};
+
+/// What the rows are fitted to.
+pub struct Responses<'a> {
+    /// One target after another.
+    pub(crate) values: Cow<'a, [f64]>,
+    /// Positive.
+    pub(crate) weights: Option<Cow<'a, [f64]>>,
+    pub(crate) spreads: Vec<Spread>,
+    /// The relative precision in which the caller held y.
+    pub(crate) epsilon: f64,
+}
+
+impl<'a> Responses<'a> {
+    /// `values` holds one target of `rows` values after another.
+    pub fn new(context: &Context, rows: usize, values: &'a [f64], weights: Option<&'a [f64]>, epsilon: f64) -> Result<Self> {
+        let spread = |target: &[f64]| {
+            Spread::of(context, &try_collect(Random::new(0, 0).spread(SPREAD_SAMPLE, rows).map(|row| target[row]))?)
+        };
+        let spreads = values.chunks_exact(rows).map(spread).collect::<Result<_>>()?;
+        Ok(Self { values: values.into(), weights: weights.map(Cow::from), spreads, epsilon })
+    }
+
+    pub fn subset(&self, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self> {
+        let mut values = zeroed_vec(self.targets() * rows.len())?;
+        for (target, out) in values.chunks_exact_mut(rows.len()).enumerate() {
+            TileRows::Listed(rows).gather(self.target(target), 1, out);
+        }
+        let (weights, spreads) = (weights.map(Cow::from), self.spreads.clone());
+        Ok(Self { values: values.into(), weights, spreads, epsilon: self.epsilon })
+    }
+
+    pub fn targets(&self) -> usize {
+        self.spreads.len()
+    }
+
+    pub fn rows(&self) -> usize {
+        self.values.len() / self.targets()
+    }
+
+    pub(crate) fn target(&self, target: usize) -> &[f64] {
+        &self.values[target * self.rows()..][..self.rows()]
+    }
+
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+}
+
+#[derive(Clone)]
+pub struct LinearModel {
+    /// For each target, a coefficient per column of the matrix, and then the intercept.
+    pub terms: Vec<f64>,
+    /// Whether the rows that were fitted determined every unknown.
+    pub(crate) is_determined: bool,
+    triangle: Triangle,
+}
+
+impl Design<'_> {
+    /// Weighted least squares. An unknown that the rows do not determine keeps its value in
+    /// the `previous` terms, or is 0. `None` if the fit overflows.
+    pub(crate) fn fit(
+        &self,
+        context: &Context,
+        responses: &Responses,
+        rows: Rows,
+        previous: Option<&[f64]>,
+    ) -> Result<Option<LinearModel>> {
+        let (unknowns, width) = (self.unknowns(), self.matrix.columns() + 1);
+        let mut triangle = self.factorise(context, rows, responses.targets(), |rows, tile| {
+            vectorized!(context, self.load_responses(responses, rows, tile));
+        })?;
+        let is_determined = !self.drop_dependent(&mut triangle).contains(&true);
+
+        let mut terms = previous.map_or_else(|| vec![0.0; responses.targets() * width], <[f64]>::to_vec);
+        let mut solution = vec![0.0; unknowns];
+        let first = usize::from(self.intercept);
+        for (target, terms) in terms.chunks_exact_mut(width).enumerate() {
+            for (feature, unknown) in self.features.iter().zip(&mut solution[first..]) {
+                *unknown = terms[feature.column] / feature.scale;
+            }
+            triangle.solve(target, &mut solution);
+            let mut intercept = if self.intercept { solution[0] + responses.spreads[target].centre } else { 0.0 };
+            for (feature, unknown) in self.features.iter().zip(&solution[first..]) {
+                terms[feature.column] = unknown * feature.scale;
+                intercept -= terms[feature.column] * feature.origin;
+            }
+            terms[width - 1] = intercept;
+        }
+        Ok(terms.iter().all(|term| term.is_finite()).then_some(LinearModel { terms, is_determined, triangle }))
+    }
+
+    #[inline(always)]
+    fn load_responses(&self, responses: &Responses, rows: &TileRows, tile: &mut Tile) {
+        for (target, spread) in responses.spreads.iter().enumerate() {
+            let column = &mut tile.column_mut(self.unknowns() + target)[..rows.len()];
+            rows.gather(responses.target(target), 1, column);
+            if self.intercept {
+                column.iter_mut().for_each(|value| *value -= spread.centre);
+            }
+        }
+        if let Some(weights) = &responses.weights {
+            let (columns, roots) = tile.values.split_at_mut((self.unknowns() + responses.targets()) * tile.height);
+            let roots = &mut roots[..rows.len()];
+            rows.gather(weights, 1, roots);
+            roots.iter_mut().for_each(|weight| *weight = weight.sqrt());
+            for column in columns.chunks_exact_mut(tile.height) {
+                column.iter_mut().zip(&*roots).for_each(|(value, root)| *value *= root);
+            }
+        }
+    }
+
+    /// The variance of each row's prediction, in units of the noise variance.
+    pub(crate) fn leverages(&self, context: &Context, model: &LinearModel) -> Result<Vec<f64>> {
+        let mut leverages = zeroed_vec(self.rows())?;
+        let mut tile = self.tile(0, self.rows())?;
+        Rows::All.for_each_tile(0..self.rows(), tile.height, |rows| {
+            vectorized!(context, {
+                self.load(&rows, &mut tile);
+                model.triangle.leverages(&mut tile, &mut leverages[rows.row(0)..][..rows.len()]);
+            });
+        });
+        Ok(leverages)
+    }
+
+    /// The rounding error of a typical prediction.
+    pub(crate) fn rounding(&self, terms: &[f64]) -> f64 {
+        let share = |feature: &super::design::Feature| {
+            let Spread { deviation, is_mostly_constant, .. } = feature.spread;
+            let unusual = if is_mostly_constant { 4.0 * self.epsilon * deviation } else { 0.0 };
+            terms[feature.column].abs() * (feature.spread.rounding(self.epsilon) + unusual)
+        };
+        self.features.iter().map(share).sum()
+    }
+
+    /// Refits each dummy-like column by the median of its own rows. `None` if there is none.
+    ///
+    /// A small group whose coefficient came from an outlier looks like a group of outliers, so no
+    /// refit on inliers would ever mend it.
+    pub(crate) fn recentre_groups(&self, context: &Context, responses: &Responses, model: &LinearModel) -> Result<Option<LinearModel>> {
+        let dummies: Vec<_> = self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
+        if dummies.is_empty() || !self.intercept {
+            return Ok(None);
+        }
+        let (rows, width) = (self.rows(), self.matrix.columns() + 1);
+        let values = self.matrix.copy_rows(context, &try_collect(0..rows as u32)?)?;
+        let offset = |dummy: usize, row: usize| values[dummies[dummy].column * rows + row] - dummies[dummy].spread.centre;
+        let mut model = model.clone();
+        let mut residuals = zeroed_vec(rows)?;
+        for (target, terms) in model.terms.chunks_exact_mut(width).enumerate() {
+            predict(context, &self.matrix, terms, &mut residuals)?;
+            residuals.iter_mut().zip(responses.target(target)).for_each(|(fitted, y)| *fitted = y - *fitted);
+            let mut correct = |offset: &dyn Fn(usize) -> f64, among: &dyn Fn(usize) -> bool| -> Result<f64> {
+                let ratios = (0..rows).filter(|&row| among(row)).map(|row| residuals[row] / offset(row));
+                let step = median(context, &try_collect(ratios.filter(|ratio| ratio.is_finite()))?, |&ratio| ratio)?;
+                let step = if step.is_nan() { 0.0 } else { step };
+                residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual -= step * offset(row));
+                Ok(step)
+            };
+            terms[width - 1] += correct(&|_| 1.0, &|row| (0..dummies.len()).all(|dummy| offset(dummy, row) == 0.0))?;
+            for (dummy, feature) in dummies.iter().enumerate() {
+                let step = correct(&|row| offset(dummy, row), &|row| offset(dummy, row) != 0.0)?;
+                terms[feature.column] += step;
+                terms[width - 1] -= step * feature.spread.centre;
+            }
+        }
+        Ok(Some(model))
+    }
+}
+
+/// Predicts one target from its coefficients and intercept.
+///
+/// Every prediction in the crate adds its terms in this order, so that a row's verdict as an
+/// inlier always agrees with what the caller later predicts for it.
+pub fn predict(context: &Context, matrix: &Matrix, terms: &[f64], out: &mut [f64]) -> Result<()> {
+    context.fill(out, matrix.piece(), |places, out| {
+        if let Some(sparse) = matrix.as_sparse() {
+            for (row, out) in places.zip(out) {
+                *out = sparse.row(row).fold(terms[matrix.columns()], |sum, (column, value)| sum + terms[column] * value);
+            }
+            return Ok(());
+        }
+        let mut tile = Tile::new(matrix.columns(), out.len())?;
+        for (start, out) in places.step_by(tile.height).zip(out.chunks_mut(tile.height)) {
+            dispatch!(context.level(), simd => predict_tile(simd, matrix, start, &mut tile, terms, out));
+        }
+        Ok(())
+    })?;
+    Ok(())
+}
+
+#[simd]
+fn predict_tile<S: Simd>(simd: S, matrix: &Matrix, start: usize, tile: &mut Tile, terms: &[f64], out: &mut [f64]) {
+    let lanes = S::f64s::LEN;
+    matrix.load(&TileRows::Stretch(start..start + out.len()), &mut tile.values, tile.height);
+    for (index, out) in out.chunks_mut(8 * lanes).enumerate() {
+        let strip = predict_strip(simd, tile, index * 8 * lanes, terms);
+        if out.len() == 8 * lanes {
+            strip.iter().zip(out.chunks_exact_mut(lanes)).for_each(|(sum, out)| sum.store_slice(out));
+        } else {
+            strip.iter().zip(out.chunks_mut(lanes)).for_each(|(sum, out)| out.copy_from_slice(&sum.as_slice()[..out.len()]));
+        }
+    }
+}
+
+/// Predicts eight vectors of rows. They stay in registers while the columns stream past.
+#[inline(always)]
+pub(crate) fn predict_strip<S: Simd>(simd: S, tile: &Tile, start: usize, terms: &[f64]) -> [S::f64s; 8] {
+    let lanes = S::f64s::LEN;
+    let (coefficients, intercept) = terms.split_at(terms.len() - 1);
+    let mut sums = [S::f64s::splat(simd, intercept[0]); 8];
+    for (column, &coefficient) in coefficients.iter().enumerate() {
+        let values = &tile.values[column * tile.height + start..][..8 * lanes];
+        for (sum, values) in sums.iter_mut().zip(values.chunks_exact(lanes)) {
+            *sum = S::f64s::from_slice(simd, values).mul_add(coefficient, *sum);
+        }
+    }
+    sums
+}

@@ -1,0 +1,84 @@
+//! Memory whose size depends on the data. Running out is an error, never an abort.
+
+use std::ops::{Deref, DerefMut};
+
+use bytemuck::Pod;
+use memmap2::MmapMut;
+
+use crate::{Error, Result};
+
+const HUGE_PAGE: usize = 2 << 20;
+
+/// A zeroed array of fixed length.
+pub enum Buffer<T> {
+    Heap(Vec<T>),
+    /// Large arrays ask for huge pages: faulting in 4 kB pages costs as much as sorting them.
+    Mapped(MmapMut, usize),
+}
+
+impl<T: Pod> Buffer<T> {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let bytes = len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?;
+        if bytes < HUGE_PAGE {
+            return zeroed_vec(len).map(Self::Heap);
+        }
+        let map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE));
+        let map = map.map_err(|_| Error::OutOfMemory)?;
+        // Only a hint: the memory works the same if it is refused.
+        #[cfg(target_os = "linux")]
+        let _ = map.advise(memmap2::Advice::HugePage);
+        Ok(Self::Mapped(map, bytes))
+    }
+
+    pub fn concat(parts: &[impl AsRef<[T]>]) -> Result<Self> {
+        let mut whole = Self::zeroed(parts.iter().map(|part| part.as_ref().len()).sum())?;
+        let mut start = 0;
+        for part in parts.iter().map(AsRef::as_ref) {
+            whole[start..][..part.len()].copy_from_slice(part);
+            start += part.len();
+        }
+        Ok(whole)
+    }
+}
+
+impl<T> Default for Buffer<T> {
+    fn default() -> Self {
+        Self::Heap(Vec::new())
+    }
+}
+
+impl<T: Pod> Deref for Buffer<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        match self {
+            Self::Heap(values) => values,
+            Self::Mapped(map, bytes) => bytemuck::cast_slice(&map[..*bytes]),
+        }
+    }
+}
+
+impl<T: Pod> DerefMut for Buffer<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        match self {
+            Self::Heap(values) => values,
+            Self::Mapped(map, bytes) => bytemuck::cast_slice_mut(&mut map[..*bytes]),
+        }
+    }
+}
+
+pub fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory)
+}
+
+/// `collect` for an iterator whose length has an upper bound.
+pub fn try_collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
+    let items = items.into_iter();
+    let (least, most) = items.size_hint();
+    let mut collected = Vec::new();
+    collected.try_reserve_exact(most.unwrap_or(least))?;
+    collected.extend(items);
+    Ok(collected)
+}

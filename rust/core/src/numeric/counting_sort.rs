@@ -1,0 +1,270 @@
+//! A merge sort that counts inversions, in SIMD and in parallel.
+//!
+//! A key is one integer: the value's leading bits, then the item's position. The position makes
+//! keys distinct and the sort stable. It also tells which half of a merge a key came from, so the
+//! inversions follow from where the left half's keys land, and the merge needs no branches.
+
+use std::ops::Range;
+
+use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::Result;
+use crate::parallel::{CHUNK, Context};
+
+/// Vectors merged in one step. Four hide the latency of finding out where the next step starts.
+const VECTORS: usize = 4;
+const WIDEST_WINDOW: usize = VECTORS * 8;
+
+/// Output in one piece of a parallel merge. Shorter merges already run beside their siblings.
+const MERGE_PIECE: usize = 2 * CHUNK;
+
+type Window<S> = [<S as Simd>::i64s; VECTORS];
+
+/// Sorts `keys` and returns the number of pairs that were out of order.
+///
+/// `key & position_mask` must rise along `keys`, and no key may be `i64::MAX`.
+pub fn sort_counting(
+    context: &Context,
+    keys: &mut [i64],
+    scratch: &mut [i64],
+    position_mask: i64,
+) -> Result<u64> {
+    let scratch = &mut scratch[..keys.len()];
+    dispatch!(context.level(), simd => sort(simd, context, keys, scratch, position_mask, false))
+}
+
+/// Levels of the recursion alternate between the two buffers, so nothing is copied back.
+fn sort<S: Simd>(
+    simd: S,
+    context: &Context,
+    keys: &mut [i64],
+    scratch: &mut [i64],
+    position_mask: i64,
+    into_scratch: bool,
+) -> Result<u64> {
+    let (len, window) = (keys.len(), VECTORS * S::i64s::LEN);
+    if len <= window {
+        return Ok(sort_window(simd, keys, into_scratch.then_some(scratch)));
+    }
+    let middle = len.div_ceil(window).div_ceil(2) * window;
+    let first_of_right = keys[middle] & position_mask;
+    let (left, right) = keys.split_at_mut(middle);
+    let (left_scratch, right_scratch) = scratch.split_at_mut(middle);
+    let (in_left, in_right) = context.join(
+        len,
+        || sort(simd, context, left, left_scratch, position_mask, !into_scratch),
+        || sort(simd, context, right, right_scratch, position_mask, !into_scratch),
+    )?;
+
+    let (source, out) = if into_scratch { (keys, scratch) } else { (scratch, keys) };
+    let (left, right) = source.split_at(middle);
+    let halves = Halves { left, right, position_mask, first_of_right };
+    let across = if len <= MERGE_PIECE {
+        merge(simd, &halves, 0..left.len(), 0..right.len(), out)
+    } else {
+        let pieces = context.fill(out, MERGE_PIECE, |place, out| {
+            let (start, end) = (halves.left_among(place.start), halves.left_among(place.end));
+            Ok(merge(simd, &halves, start..end, place.start - start..place.end - end, out))
+        })?;
+        pieces.iter().sum()
+    };
+    Ok(in_left + in_right + across)
+}
+
+/// Sorts at most one window, by counting the smaller keys of each key.
+#[simd]
+fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>) -> u64 {
+    let (len, lanes) = (keys.len(), S::i64s::LEN);
+    let mut padded = [i64::MAX; WIDEST_WINDOW];
+    match keys.get(..VECTORS * lanes) {
+        Some(full) => padded[..VECTORS * lanes].copy_from_slice(full),
+        None => padded[..len].copy_from_slice(keys),
+    }
+    let window = load(simd, &padded);
+    let lane = S::i64s::from_fn(simd, |lane| lane as i64);
+    let mut inversions = S::i64s::splat(simd, 0);
+    let mut places = [0; WIDEST_WINDOW];
+    for (index, vector) in window.into_iter().enumerate().take(len.div_ceil(lanes)) {
+        let zero = S::i64s::splat(simd, 0);
+        let (mut before, mut beside, mut after) = (zero, zero, zero);
+        for others in padded[..index * lanes].chunks_exact(lanes) {
+            before += count_smaller::<S>(others, vector);
+        }
+        for (other_lane, &other) in padded[index * lanes..][..lanes].iter().enumerate() {
+            let smaller = vector.simd_gt(other);
+            beside = smaller.select(beside + 1, beside);
+            let inverted = smaller & lane.simd_lt(other_lane as i64);
+            inversions = inverted.select(inversions + 1, inversions);
+        }
+        for others in padded[(index + 1) * lanes..VECTORS * lanes].chunks_exact(lanes) {
+            after += count_smaller::<S>(others, vector);
+        }
+        inversions += after;
+        (before + beside + after).store_slice(&mut places[index * lanes..][..lanes]);
+    }
+    let out = elsewhere.unwrap_or(keys);
+    for (&key, &place) in padded[..len].iter().zip(&places) {
+        out[place as usize] = key;
+    }
+    inversions.reduce_sum() as u64
+}
+
+#[inline(always)]
+fn count_smaller<S: Simd>(others: &[i64], vector: S::i64s) -> S::i64s {
+    let mut count = S::i64s::splat(vector.token(), 0);
+    for &other in others {
+        count = vector.simd_gt(other).select(count + 1, count);
+    }
+    count
+}
+
+#[inline(always)]
+fn load<S: Simd>(simd: S, keys: &[i64]) -> Window<S> {
+    let lanes = S::i64s::LEN;
+    let mut window = [S::i64s::splat(simd, 0); VECTORS];
+    for (vector, keys) in window.iter_mut().zip(keys[..VECTORS * lanes].chunks_exact(lanes)) {
+        *vector = S::i64s::from_slice(simd, keys);
+    }
+    window
+}
+
+/// Two sorted runs, of which the left one held the earlier positions.
+struct Halves<'a> {
+    left: &'a [i64],
+    right: &'a [i64],
+    position_mask: i64,
+    first_of_right: i64,
+}
+
+impl Halves<'_> {
+    /// How many of the `count` smallest keys are in the left half.
+    fn left_among(&self, count: usize) -> usize {
+        let (mut low, mut high) = (count.saturating_sub(self.right.len()), count.min(self.left.len()));
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.left[middle] < self.right[count - middle - 1] {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    }
+
+    /// Writes the smaller (or else the larger) half of two windows to `out`, sorted. Returns how
+    /// many of those keys are from the left, and adds up their places in `out` in `places`.
+    #[inline(always)]
+    fn merge_windows<S: Simd, const SMALLER: bool>(
+        &self,
+        (left_start, right_start): (usize, usize),
+        out: &mut [i64],
+        places: &mut S::i64s,
+    ) -> usize {
+        let (simd, lanes) = (places.token(), S::i64s::LEN);
+        let width = VECTORS * lanes;
+        let (left, right) = (&self.left[left_start..][..width], &self.right[right_start..][..width]);
+        let out = &mut out[..width];
+        // Nearly sorted input mostly takes this way out.
+        if left[width - 1] < right[0] {
+            out.copy_from_slice(if SMALLER { left } else { right });
+            if SMALLER {
+                *places += (width * (width - 1) / 2 / lanes) as i64;
+            }
+            return if SMALLER { width } else { 0 };
+        }
+
+        let (mut window, right) = (load(simd, left), load(simd, right));
+        let mut taken = 0;
+        for (vector, opposite) in window.iter_mut().zip(right.into_iter().rev()) {
+            let opposite = opposite.reverse();
+            let kept = if SMALLER { vector.simd_lt(opposite) } else { vector.simd_gt(opposite) };
+            taken += kept.to_bitmask().count_ones() as usize;
+            *vector = kept.select(*vector, opposite);
+        }
+        // The window is now bitonic. Stone (1971), "Parallel processing with the perfect
+        // shuffle", sorts it with one kind of permutation, whatever the vector width.
+        for _ in 0..width.ilog2() {
+            let [a, b, c, d] = window;
+            let (first, second) = a.min(c).interleave(a.max(c));
+            let (third, fourth) = b.min(d).interleave(b.max(d));
+            window = [first, second, third, fourth];
+        }
+        for (index, (vector, out)) in window.into_iter().zip(out.chunks_exact_mut(lanes)).enumerate() {
+            vector.store_slice(out);
+            let place = S::i64s::from_fn(simd, |lane| (index * lanes + lane) as i64);
+            let from_left = (vector & self.position_mask).simd_lt(self.first_of_right);
+            *places = from_left.select(*places + place, *places);
+        }
+        taken
+    }
+}
+
+/// Merges the given stretches of the halves, from both ends at once, and returns the number of
+/// keys of the whole right half that the stretch of the left half passes.
+#[simd]
+fn merge<S: Simd>(
+    simd: S,
+    halves: &Halves,
+    mut left: Range<usize>,
+    mut right: Range<usize>,
+    out: &mut [i64],
+) -> u64 {
+    let width = VECTORS * S::i64s::LEN;
+    let origin = left.start + right.start;
+    let mut places = S::i64s::splat(simd, 0);
+    let mut passed = 0;
+    // A left key passes the right keys of earlier windows, and as many in its own window as it
+    // lands beyond the place that it would have had with left keys alone.
+    let passed_by = |taken: usize, earlier: usize| {
+        let taken = taken as i64;
+        taken * earlier as i64 - taken * (taken - 1) / 2
+    };
+    loop {
+        let remaining = left.len() + right.len();
+        let fits = left.start + width <= halves.left.len() && right.start + width <= halves.right.len();
+        if remaining >= width && fits {
+            let out = &mut out[left.start + right.start - origin..];
+            let taken = halves.merge_windows::<S, true>((left.start, right.start), out, &mut places);
+            passed += passed_by(taken, right.start);
+            left.start += taken;
+            right.start += width - taken;
+        }
+        if left.len() + right.len() >= width && left.end >= width && right.end >= width {
+            let out = &mut out[left.end + right.end - width - origin..];
+            let starts = (left.end - width, right.end - width);
+            let taken = halves.merge_windows::<S, false>(starts, out, &mut places);
+            left.end -= taken;
+            right.end -= width - taken;
+            passed += passed_by(taken, right.end);
+        }
+        if left.len() + right.len() == remaining {
+            break;
+        }
+    }
+    let rest = &mut out[left.start + right.start - origin..left.end + right.end - origin];
+    (passed + places.reduce_sum()) as u64 + merge_rest(halves, left, right, rest)
+}
+
+/// Merges what no window covers: less than a window of one half, and any amount of the other.
+#[inline(always)]
+fn merge_rest(halves: &Halves, left: Range<usize>, right: Range<usize>, mut out: &mut [i64]) -> u64 {
+    let mut earlier = right.start as u64;
+    let (mut left, mut right) = (&halves.left[left], &halves.right[right]);
+    let mut passed = 0;
+    while !out.is_empty() {
+        let from_left = right.first().is_none_or(|key| left.first().is_some_and(|own| own < key));
+        let (source, other) = if from_left { (&mut left, right) } else { (&mut right, left) };
+        let bound = other.first().unwrap_or(&i64::MAX);
+        let count = source.partition_point(|key| key < bound);
+        out[..count].copy_from_slice(&source[..count]);
+        *source = &source[count..];
+        out = &mut out[count..];
+        if from_left {
+            passed += count as u64 * earlier;
+        } else {
+            earlier += count as u64;
+        }
+    }
+    passed
+}

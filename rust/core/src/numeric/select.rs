@@ -1,0 +1,238 @@
+//! Order statistics of floats. No value may be NaN, and ranks count from 0.
+
+use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::{Buffer, Random, try_collect};
+use crate::Result;
+use crate::parallel::{CHUNK, Context, vectorized};
+
+/// Up to this many values, comparing all with all beats another partition.
+const FEW: usize = 24;
+
+/// Quickselect hands over to the standard library's worst-case linear method at this depth.
+const DEPTH_LIMIT: u32 = 64;
+
+/// From here on, filtering by a sample's bounds beats copying and partitioning everything.
+const FILTER_FROM: usize = 2 * CHUNK;
+
+/// The filter's margin in standard deviations: it misses, and starts over, once in 30,000 times.
+const FILTER_MARGIN: f64 = 4.0;
+
+/// Values computed at a time while filtering. They stay in the first-level cache.
+const FILTER_BLOCK: usize = 512;
+
+/// Writes the values of the ascending `ranks` to `found`, and leaves `values` in disarray.
+pub fn select(context: &Context, values: &mut [f64], scratch: &mut [f64], ranks: &[usize], found: &mut [f64]) {
+    let scratch = &mut scratch[..values.len()];
+    let wanted = Wanted { ranks, found, below: 0, depth: 0 };
+    dispatch!(context.level(), simd => quickselect(simd, values, scratch, wanted));
+}
+
+/// The `value`s of `items` that have the given ascending ranks.
+pub fn order_statistics<T: Sync, const N: usize>(
+    context: &Context,
+    items: &[T],
+    value: impl Fn(&T) -> f64 + Sync,
+    ranks: [usize; N],
+) -> Result<[f64; N]> {
+    if items.len() >= FILTER_FROM
+        && let Some(found) = select_by_filter(context, items, &value, ranks)?
+    {
+        return Ok(found);
+    }
+    let mut buffer = Buffer::zeroed(2 * items.len())?;
+    let (values, scratch) = buffer.split_at_mut(items.len());
+    vectorized!(context, evaluate(items, &value, values));
+    let mut found = [0.0; N];
+    select(context, values, scratch, &ranks, &mut found);
+    Ok(found)
+}
+
+/// The median `value` of `items`, or NaN if there are none.
+pub fn median<T: Sync>(context: &Context, items: &[T], value: impl Fn(&T) -> f64 + Sync) -> Result<f64> {
+    if items.is_empty() {
+        return Ok(f64::NAN);
+    }
+    let ranks = [(items.len() - 1) / 2, items.len() / 2];
+    let [lower, upper] = order_statistics(context, items, value, ranks)?;
+    Ok(lower.midpoint(upper))
+}
+
+#[inline(always)]
+fn evaluate<T>(items: &[T], value: &impl Fn(&T) -> f64, out: &mut [f64]) {
+    for (out, item) in out.iter_mut().zip(items) {
+        *out = value(item);
+    }
+}
+
+/// One parallel pass that keeps only what lies between two quantiles of a sample (Floyd and
+/// Rivest 1975, "Expected time bounds for selection"). `None` if a rank falls outside them.
+fn select_by_filter<T: Sync, const N: usize>(
+    context: &Context,
+    items: &[T],
+    value: &(impl Fn(&T) -> f64 + Sync),
+    ranks: [usize; N],
+) -> Result<Option<[f64; N]>> {
+    let size = (items.len() as f64).powf(2.0 / 3.0) as usize;
+    let mut sample = try_collect(Random::new(0, 0).spread(size, items.len()).map(|at| value(&items[at])))?;
+    let margin = (FILTER_MARGIN * 0.5 * (size as f64).sqrt()) as usize;
+    let scaled = |rank: usize| (rank as f64 / items.len() as f64 * size as f64) as usize;
+    let ends = [scaled(ranks[0]).saturating_sub(margin), (scaled(ranks[N - 1]) + margin).min(size - 1)];
+    let mut bounds = [0.0; 2];
+    select(context, &mut sample, &mut Buffer::zeroed(size)?, &ends, &mut bounds);
+
+    let pieces = context.map(items.chunks(CHUNK), |items| {
+        dispatch!(context.level(), simd => filter(simd, items, value, bounds))
+    })?;
+    let [below, through_low, through_high] =
+        [0, 1, 2].map(|tally| pieces.iter().map(|piece| piece.0[tally]).sum::<usize>());
+    if ranks[0] < below || ranks[N - 1] >= through_high {
+        return Ok(None);
+    }
+    let mut between = Buffer::concat(&try_collect(pieces.into_iter().map(|piece| piece.1))?)?;
+    let first = ranks.partition_point(|&rank| rank < through_low);
+    let last = ranks.partition_point(|&rank| rank < through_low + between.len());
+    let mut found = std::array::from_fn(|index| bounds[usize::from(index >= first)]);
+    let inner = ranks.map(|rank| rank.saturating_sub(through_low));
+    let mut scratch = Buffer::zeroed(between.len())?;
+    select(context, &mut between, &mut scratch, &inner[first..last], &mut found[first..last]);
+    Ok(Some(found))
+}
+
+/// Counts the values `< low`, `<= low` and `<= high`, and keeps those strictly between.
+#[simd]
+fn filter<S: Simd, T>(
+    simd: S,
+    items: &[T],
+    value: &impl Fn(&T) -> f64,
+    [low, high]: [f64; 2],
+) -> Result<([usize; 3], Vec<f64>)> {
+    let lanes = S::f64s::LEN;
+    let (mut tallies, mut between) = ([0; 3], Vec::new());
+    let (mut block, mut kept) = ([0.0; FILTER_BLOCK], [0.0; FILTER_BLOCK]);
+    for items in items.chunks(FILTER_BLOCK) {
+        evaluate(items, value, &mut block);
+        block[items.len()..].fill(f64::NAN);
+        let mut count = 0;
+        for values in block.chunks_exact(lanes) {
+            let values = S::f64s::from_slice(simd, values);
+            tallies[0] += values.simd_lt(low).to_bitmask().count_ones() as usize;
+            tallies[1] += values.simd_le(low).to_bitmask().count_ones() as usize;
+            tallies[2] += values.simd_le(high).to_bitmask().count_ones() as usize;
+            let inside = values.simd_gt(low) & values.simd_lt(high);
+            values.compress(inside).store_slice(&mut kept[count..][..lanes]);
+            count += inside.to_bitmask().count_ones() as usize;
+        }
+        between.try_reserve(count)?;
+        between.extend_from_slice(&kept[..count]);
+    }
+    Ok((tallies, between))
+}
+
+/// The ranks that lie in a part of the values, of which `below` precede that part.
+struct Wanted<'a> {
+    ranks: &'a [usize],
+    found: &'a mut [f64],
+    below: usize,
+    depth: u32,
+}
+
+#[simd]
+fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted: Wanted) {
+    let Wanted { ranks, found, below, depth } = wanted;
+    let len = values.len();
+    if ranks.is_empty() {
+        return;
+    }
+    if len <= FEW {
+        return select_among_few(simd, values, ranks, below, found);
+    }
+    if depth == DEPTH_LIMIT {
+        for (rank, found) in ranks.iter().zip(found) {
+            *found = *values.select_nth_unstable_by(rank - below, f64::total_cmp).1;
+        }
+        return;
+    }
+
+    let step = len / 9;
+    let triple = |start: usize| middle_of([values[start], values[start + 3 * step], values[start + 6 * step]]);
+    let pivot = middle_of([triple(step / 2), triple(step + step / 2), triple(2 * step + step / 2)]);
+    let mut lows = partition::<S, false>(simd, values, scratch, pivot);
+    let lows_are_ties = lows == 0;
+    if lows_are_ties {
+        values.copy_from_slice(scratch);
+        lows = partition::<S, true>(simd, values, scratch, pivot);
+    }
+
+    let split = ranks.iter().filter(|&&rank| rank < below + lows).count();
+    let (found_low, found_high) = found.split_at_mut(split);
+    let (low_values, high_scratch) = values.split_at_mut(lows);
+    let (high_values, low_scratch) = scratch.split_at_mut(len - lows);
+    let depth = depth + 1;
+    if lows_are_ties {
+        found_low.fill(pivot);
+    } else if split > 0 {
+        let wanted = Wanted { ranks: &ranks[..split], found: found_low, below, depth };
+        quickselect(simd, low_values, low_scratch, wanted);
+    }
+    if split < ranks.len() {
+        let wanted = Wanted { ranks: &ranks[split..], found: found_high, below: below + lows, depth };
+        quickselect(simd, high_values, high_scratch, wanted);
+    }
+}
+
+#[inline(always)]
+fn middle_of([a, b, c]: [f64; 3]) -> f64 {
+    let (low, high) = (if a < b { a } else { b }, if a > b { a } else { b });
+    let capped = if high < c { high } else { c };
+    if low > capped { low } else { capped }
+}
+
+/// Packs the values below (or `THROUGH`) the pivot at the start of `values`, and the others at the
+/// start of `highs`. Returns the number of the former.
+#[inline(always)]
+fn partition<S: Simd, const THROUGH: bool>(simd: S, values: &mut [f64], highs: &mut [f64], pivot: f64) -> usize {
+    let lanes = S::f64s::LEN;
+    let (mut read, mut lows) = (0, 0);
+    while read + lanes <= values.len() {
+        let vector = S::f64s::from_slice(simd, &values[read..read + lanes]);
+        let is_low = if THROUGH { vector.simd_le(pivot) } else { vector.simd_lt(pivot) };
+        vector.compress(is_low).store_slice(&mut values[lows..lows + lanes]);
+        vector.compress(!is_low).store_slice(&mut highs[read - lows..read - lows + lanes]);
+        lows += is_low.to_bitmask().count_ones() as usize;
+        read += lanes;
+    }
+    for read in read..values.len() {
+        let value = values[read];
+        values[lows] = value;
+        highs[read - lows] = value;
+        lows += usize::from(if THROUGH { value <= pivot } else { value < pivot });
+    }
+    lows
+}
+
+/// The value of rank `k` is the largest one that has at most `k` smaller values.
+#[inline(always)]
+fn select_among_few<S: Simd>(simd: S, values: &[f64], ranks: &[usize], below: usize, found: &mut [f64]) {
+    use fearless_simd::f64x8;
+    let mut padded = [f64::INFINITY; FEW];
+    padded[..values.len()].copy_from_slice(values);
+    let mut vectors = [f64x8::splat(simd, 0.0); FEW / 8];
+    let mut smaller = vectors;
+    for (vector, values) in vectors.iter_mut().zip(padded.chunks_exact(8)) {
+        *vector = f64x8::from_slice(simd, values);
+    }
+    for &value in values {
+        for (count, vector) in smaller.iter_mut().zip(&vectors) {
+            *count = vector.simd_gt(value).select(*count + 1.0, *count);
+        }
+    }
+    for (rank, found) in ranks.iter().zip(found) {
+        let mut largest = f64x8::splat(simd, f64::NEG_INFINITY);
+        for (count, vector) in smaller.iter().zip(&vectors) {
+            largest = count.simd_le((rank - below) as f64).select(largest.max(*vector), largest);
+        }
+        *found = largest.reduce_max();
+    }
+}

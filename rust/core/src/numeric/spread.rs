@@ -1,0 +1,41 @@
+//! The centre and spread of a sample, proof against fill values.
+
+use super::{median, try_collect};
+use crate::Result;
+use crate::parallel::Context;
+
+/// The median absolute value of a standard normal variable.
+pub const NORMAL_MAD: f64 = 0.674_489_750_196_081_7;
+
+#[derive(Clone, Copy)]
+pub struct Spread {
+    /// The median.
+    pub centre: f64,
+    /// The median distance from the centre; of the other values only, if most are at the centre.
+    pub deviation: f64,
+    pub is_mostly_constant: bool,
+}
+
+impl Spread {
+    pub fn of(context: &Context, values: &[f64]) -> Result<Self> {
+        let centre = median(context, values, |&value| value)?;
+        let distance = |value: &f64| (value - centre).abs().min(f64::MAX);
+        let mut deviation = median(context, values, distance)?;
+        let is_mostly_constant = deviation == 0.0;
+        if is_mostly_constant {
+            let others = try_collect(values.iter().copied().filter(|&value| value != centre))?;
+            deviation = if others.is_empty() { 0.0 } else { median(context, &others, distance)? };
+        }
+        Ok(Self { centre, deviation, is_mostly_constant })
+    }
+
+    /// How much rounding error a typical value has picked up by the end of a fit, if it was held
+    /// to the relative precision `epsilon`.
+    pub fn rounding(self, epsilon: f64) -> f64 {
+        /// Room for the conditioning of the fit, and for rows far beyond the typical spread.
+        const GROWTH: f64 = 4096.0;
+        // The other values of a mostly constant sample may all be fill values.
+        let deviation = if self.is_mostly_constant { 0.0 } else { self.deviation };
+        epsilon * (self.centre.abs() + 4.0 * deviation) + GROWTH * f64::EPSILON * deviation
+    }
+}

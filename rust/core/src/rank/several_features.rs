@@ -1,0 +1,334 @@
+//! Theil-Sen regression on a matrix: exact slopes, feature by feature, until they settle.
+//!
+//! A start from the central rows of a subsample shows which rows are gross outliers. The slopes
+//! then settle on all the other rows. They are taken along columns made uncorrelated by
+//! Gram-Schmidt with Theil-Sen slopes, since correlated columns would never settle.
+
+use super::line::median_residual;
+use crate::linear::{Design, Matrix, Responses, Rows, predict};
+use crate::numeric::{NORMAL_MAD, Random, Spread, median, order_statistics, try_collect, zeroed_vec};
+use crate::parallel::Context;
+use crate::slopes::{PairSlopes, Point};
+use crate::{Error, Result};
+
+/// The share of rows, nearest the centre of X, from which the fit starts.
+const CENTRAL_SHARE: f64 = 0.75;
+
+/// Rows farther from the fit than this many robust standard deviations are gross outliers.
+const OUTLIER_CUT: f64 = 3.0;
+
+/// The start only has to tell outliers from the rest, so it settles roughly.
+const START: Patience = Patience { sweeps: 12, tolerance: 0.03 };
+
+/// The set of outliers nearly always stands after three rounds.
+const TRIMMING_ROUNDS: usize = 10;
+
+/// A column is discrete if this share of its values or more are the same.
+const DISCRETE_SHARE: f64 = 0.3;
+
+fn subsample_size(features: usize) -> usize {
+    1024.max(24 * features)
+}
+
+#[derive(Clone, Copy)]
+pub struct TheilSenSettings {
+    pub intercept: bool,
+    pub max_sweeps: usize,
+    /// Relative to the scale of the residuals.
+    pub tolerance: f64,
+    pub seed: u64,
+    /// The relative precision in which the caller held X and y.
+    pub epsilons: [f64; 2],
+}
+
+pub struct TheilSenFit {
+    /// A coefficient per column, and then the intercept.
+    pub terms: Vec<f64>,
+    pub sweeps: usize,
+    pub settled: bool,
+}
+
+pub fn fit_theil_sen(context: &Context, matrix: Matrix, y: &[f64], settings: TheilSenSettings) -> Result<TheilSenFit> {
+    let fit = match matrix.as_single_column() {
+        Some(x) => fit_one_feature(context, x, y, settings.intercept)?,
+        None => fit_several_features(context, &matrix, y, settings)?,
+    };
+    if fit.terms.iter().all(|term| term.is_finite()) {
+        return Ok(fit);
+    }
+    Err(Error::Invalid("the coefficients overflow float64; rescale X or y".into()))
+}
+
+fn fit_one_feature(context: &Context, x: &[f64], y: &[f64], intercept: bool) -> Result<TheilSenFit> {
+    context.expect_steps(2);
+    let point = |at: usize| Point { x: x[at], y: y[at] };
+    let terms = if intercept {
+        let mut slopes = PairSlopes::new(context, x.len(), point)?;
+        context.add_steps(1);
+        let slope = slopes.median()?;
+        [slope, median_residual(context, slopes.points(), slope)?]
+    } else {
+        let points = try_collect((0..x.len()).map(point).filter(|point| point.x != 0.0))?;
+        context.add_steps(1);
+        [median_ratio(context, &points)?, 0.0]
+    };
+    context.add_steps(1);
+    if terms[0].is_nan() {
+        return Err(crate::error::no_varying_column(intercept));
+    }
+    Ok(TheilSenFit { terms: terms.into(), sweeps: 1, settled: true })
+}
+
+/// The median slope from the origin, with the middle two averaged as fractions.
+fn median_ratio(context: &Context, points: &[Point]) -> Result<f64> {
+    if points.is_empty() {
+        return Ok(f64::NAN);
+    }
+    let ratio = |point: &Point| point.y / point.x;
+    let middle = order_statistics(context, points, ratio, [(points.len() - 1) / 2, points.len() / 2])?;
+    let exact = |slope: f64| Some(Point { x: 0.0, y: 0.0 }.exact_slope_to(*points.iter().find(|point| ratio(point) == slope)?));
+    Ok(exact(middle[0]).zip(exact(middle[1])).map_or(f64::NAN, |(lower, upper)| lower.midpoint(&upper).round()))
+}
+
+fn fit_several_features(context: &Context, matrix: &Matrix, y: &[f64], settings: TheilSenSettings) -> Result<TheilSenFit> {
+    let order = canonical_order(context, matrix, y)?;
+    let (rows, width) = (order.len(), matrix.columns());
+    let (values, y) = (matrix.copy_rows(context, &order)?, try_collect(order.iter().map(|&row| y[row as usize]))?);
+    let design = Design::new(context, Matrix::from_columns(rows, &*values), settings.intercept, settings.epsilons[0])?;
+    let column = |feature: usize| &values[design.features[feature].column * rows..][..rows];
+    if let [only] = design.features[..] {
+        let mut fit = fit_one_feature(context, column(0), &y, settings.intercept)?;
+        let (slope, intercept) = (fit.terms[0], fit.terms[1]);
+        fit.terms = vec![0.0; width + 1];
+        (fit.terms[only.column], fit.terms[width]) = (slope, intercept);
+        return Ok(fit);
+    }
+
+    let responses = Responses::new(context, rows, &y, None, settings.epsilons[1])?;
+    let fitter = Fitter { context, design: &design, values: &values, responses: &responses };
+    let size = subsample_size(design.features.len());
+    let mut subsample = try_collect(Random::new(settings.seed, 0).spread(size, rows).map(|row| row as u32))?;
+    subsample.extend(design.rare_rows(context, &subsample)?);
+
+    let mut terms = vec![0.0; width + 1];
+    let mut basis = fitter.decorrelate(&subsample)?;
+    let central = fitter.central_rows(&basis, &subsample)?;
+    fitter.settle(&basis, &central, &mut terms, START)?;
+    let (trusted, cut) = fitter.trim(&subsample, central, &mut terms)?;
+
+    basis = fitter.decorrelate(&trusted)?;
+    let used = if subsample.len() == rows { trusted } else { fitter.trim_all(&mut terms, cut)? };
+    let patience = Patience { sweeps: settings.max_sweeps, tolerance: settings.tolerance };
+    let (sweeps, settled) = fitter.settle(&basis, &used, &mut terms, patience)?;
+    Ok(TheilSenFit { terms, sweeps, settled })
+}
+
+/// An order of the rows that depends on their values alone, so that the subsample does too.
+fn canonical_order(context: &Context, matrix: &Matrix, y: &[f64]) -> Result<Vec<u32>> {
+    let by_y = PairSlopes::new(context, y.len(), |row| Point { x: y[row], y: row as f64 })?;
+    let mut order = try_collect(by_y.points().iter().map(|point| point.y as u32))?;
+    for ties in order.chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize]).filter(|ties| ties.len() > 1) {
+        let values = matrix.copy_rows(context, ties)?;
+        let row = |at: usize| values[at..].iter().step_by(ties.len());
+        let mut places = try_collect(0..ties.len())?;
+        places.sort_unstable_by(|&a, &b| row(a).partial_cmp(row(b)).unwrap_or(std::cmp::Ordering::Equal));
+        let sorted = try_collect(places.into_iter().map(|at| ties[at]))?;
+        ties.copy_from_slice(&sorted);
+    }
+    Ok(order)
+}
+
+#[derive(Clone, Copy)]
+struct Patience {
+    sweeps: usize,
+    tolerance: f64,
+}
+
+/// A combination of the columns along which a slope is taken.
+#[derive(Clone)]
+struct Direction {
+    /// As [`TheilSenFit::terms`].
+    terms: Vec<f64>,
+    is_discrete: bool,
+}
+
+struct Fitter<'a> {
+    context: &'a Context<'a>,
+    design: &'a Design<'a>,
+    /// The design's matrix, column by column.
+    values: &'a [f64],
+    responses: &'a Responses<'a>,
+}
+
+impl Fitter<'_> {
+    /// The Theil-Sen slope, or 0 if there is none. Without an intercept the points are joined by
+    /// their images through the origin, which is far more efficient than the median of y / x.
+    fn slope(&self, x: &[f64], y: &[f64]) -> Result<f64> {
+        let len = x.len();
+        let point = |at: usize| if at < len { Point { x: x[at], y: y[at] } } else { Point { x: -x[at - len], y: -y[at - len] } };
+        let slope = PairSlopes::new(self.context, if self.design.intercept { len } else { 2 * len }, point)?.median()?;
+        Ok(if slope.is_finite() { slope } else { 0.0 })
+    }
+
+    fn matrix_of(&self, rows: &[u32]) -> Result<Matrix<'static>> {
+        Ok(Matrix::from_columns(rows.len(), self.design.matrix.copy_rows(self.context, rows)?))
+    }
+
+    fn combine(&self, matrix: &Matrix, terms: &[f64]) -> Result<Vec<f64>> {
+        let mut values = zeroed_vec(matrix.rows())?;
+        predict(self.context, matrix, terms, &mut values)?;
+        values.iter_mut().for_each(|value| *value = bounded(*value));
+        Ok(values)
+    }
+
+    fn residuals(&self, matrix: &Matrix, rows: &[u32], terms: &[f64]) -> Result<Vec<f64>> {
+        let (mut residuals, y) = (self.combine(matrix, terms)?, self.responses.target(0));
+        residuals.iter_mut().zip(rows).for_each(|(fitted, &row)| *fitted = bounded(y[row as usize] - *fitted));
+        Ok(residuals)
+    }
+
+    /// Residuals below this are rounding error.
+    fn rounding(&self, terms: &[f64]) -> f64 {
+        self.design.rounding(terms) + self.responses.spreads[0].rounding(self.responses.epsilon)
+    }
+
+    /// Discrete columns come first and so stay discrete: with a little of another column mixed in,
+    /// the pairs within a level would outvote those between levels.
+    fn decorrelate(&self, rows: &[u32]) -> Result<Vec<Direction>> {
+        let width = self.design.matrix.columns();
+        let mut columns = Vec::new();
+        for feature in &self.design.features {
+            let column = &self.values[feature.column * self.design.rows()..];
+            let values = try_collect(rows.iter().map(|&row| bounded(column[row as usize] - feature.origin)))?;
+            let mut terms = zeroed_vec(width + 1)?;
+            (terms[feature.column], terms[width]) = (1.0, -feature.origin);
+            columns.push((Direction { terms, is_discrete: is_discrete(self.context, &values)? }, values));
+        }
+        columns.sort_by_key(|(direction, _)| !direction.is_discrete);
+        for done in 1..columns.len() {
+            let (earlier, later) = columns.split_at_mut(done);
+            let (along, x) = &earlier[done - 1];
+            self.context.map(later.iter_mut(), |(direction, values)| {
+                let slope = self.slope(x, values)?;
+                values.iter_mut().zip(x).for_each(|(value, x)| *value = bounded(*value - slope * x));
+                direction.terms.iter_mut().zip(&along.terms).for_each(|(term, along)| *term -= slope * along);
+                Ok(())
+            })?;
+        }
+        Ok(columns.into_iter().map(|(direction, _)| direction).collect())
+    }
+
+    /// The rows nearest the centre of X. A dummy's rare level is no sign of a bad row.
+    fn central_rows(&self, basis: &[Direction], rows: &[u32]) -> Result<Vec<u32>> {
+        let matrix = self.matrix_of(rows)?;
+        let mut distances: Vec<f64> = zeroed_vec(rows.len())?;
+        for direction in basis.iter().filter(|direction| !direction.is_discrete) {
+            let values = self.combine(&matrix, &direction.terms)?;
+            let Spread { centre, deviation, .. } = Spread::of(self.context, &values)?;
+            for (distance, value) in distances.iter_mut().zip(values) {
+                *distance += ((value - centre) / deviation.max(f64::MIN_POSITIVE)).powi(2);
+            }
+        }
+        let count = ((CENTRAL_SHARE * rows.len() as f64) as usize).max(2 * basis.len()).min(rows.len() - 1);
+        let [limit] = order_statistics(self.context, &distances, |&distance| distance, [count])?;
+        try_collect(rows.iter().zip(distances).filter(|(_, distance)| *distance <= limit).map(|(&row, _)| row))
+    }
+
+    /// Adds to each direction the slope of the residuals along it, until a whole sweep moves the
+    /// fit by less than the tolerance. Returns the sweeps made, and whether it settled.
+    fn settle(&self, basis: &[Direction], rows: &[u32], terms: &mut [f64], patience: Patience) -> Result<(usize, bool)> {
+        let (context, matrix) = (self.context, self.matrix_of(rows)?);
+        let columns = context.map(basis.iter(), |direction| {
+            let values = self.combine(&matrix, &direction.terms)?;
+            let Spread { centre, deviation, .. } = Spread::of(context, &values)?;
+            Ok((values, deviation + if self.design.intercept { 0.0 } else { centre.abs() }))
+        })?;
+        let mut residuals = self.residuals(&matrix, rows, terms)?;
+        let (mut sweeps, mut settled) = (0, false);
+        let (mut damping, mut last_steps) = (vec![1.0; basis.len()], vec![0.0; basis.len()]);
+        while sweeps < patience.sweeps && !settled {
+            let mut largest_move: f64 = 0.0;
+            for (at, (direction, (values, size))) in basis.iter().zip(&columns).enumerate() {
+                context.check()?;
+                let slope = self.slope(values, &residuals)?;
+                // Medians are only piecewise smooth, and on few rows they can chase each other.
+                if slope * last_steps[at] < 0.0 && slope.abs() > 0.5 * f64::abs(last_steps[at]) && sweeps >= START.sweeps {
+                    damping[at] *= 0.5;
+                }
+                let step = damping[at] * slope;
+                last_steps[at] = slope;
+                residuals.iter_mut().zip(values).for_each(|(residual, value)| *residual = bounded(*residual - step * value));
+                terms.iter_mut().zip(&direction.terms).for_each(|(term, along)| *term += step * along);
+                largest_move = largest_move.max(step.abs() * size);
+                context.add_steps(1);
+            }
+            sweeps += 1;
+            let scale = median(context, &residuals, |&residual| residual)
+                .and_then(|centre| median(context, &residuals, |residual| (residual - centre).abs()))?;
+            settled = largest_move <= patience.tolerance * scale / NORMAL_MAD + self.rounding(terms);
+        }
+        if self.design.intercept {
+            let last = terms.len() - 1;
+            terms[last] = 0.0;
+            terms[last] = median(context, &self.residuals(&matrix, rows, terms)?, |&residual| residual)?;
+        }
+        Ok((sweeps, settled))
+    }
+
+    /// Sets gross outliers aside, and refits the rest by least squares, until they stay the same.
+    /// Returns the rest, and the distance at which outliers begin.
+    fn trim(&self, rows: &[u32], mut kept: Vec<u32>, terms: &mut Vec<f64>) -> Result<(Vec<u32>, f64)> {
+        let subset = self.design.subset(self.context, rows)?;
+        let mut leverages = zeroed_vec(rows.len())?;
+        let mut cut = 0.0;
+        for round in 0..TRIMMING_ROUNDS {
+            let own = self.residuals(&self.matrix_of(&kept)?, &kept, terms)?;
+            let freedom = kept.len().saturating_sub(self.design.unknowns()).max(1) as f64;
+            let scale = median(self.context, &own, |residual| residual.abs())? / NORMAL_MAD * (kept.len() as f64 / freedom).sqrt();
+            // A scale from few residuals is often too small.
+            cut = OUTLIER_CUT * (scale * (1.0 + 4.0 / freedom) + self.rounding(terms));
+            let residuals = self.residuals(&subset.matrix, rows, terms)?;
+            let is_near = |&at: &usize| residuals[at].abs() <= cut * (1.0 + f64::min(leverages[at], 10.0)).sqrt();
+            let near = try_collect((0..rows.len()).filter(is_near).map(|at| rows[at]))?;
+            if round > 0 && near == kept {
+                break;
+            }
+            kept = near;
+            let Some(model) = self.design.fit(self.context, self.responses, Rows::Listed(&kept), Some(terms))? else {
+                break;
+            };
+            leverages = subset.leverages(self.context, &model)?;
+            *terms = model.terms;
+        }
+        Ok((kept, cut))
+    }
+
+    /// The rows of the whole matrix that are within `cut` of the fit.
+    fn trim_all(&self, terms: &mut Vec<f64>, cut: f64) -> Result<Vec<u32>> {
+        let all = try_collect(0..self.design.rows() as u32)?;
+        let near = |terms: &[f64]| {
+            let residuals = self.residuals(&self.design.matrix, &all, terms)?;
+            try_collect(all.iter().copied().filter(|&row| residuals[row as usize].abs() <= cut))
+        };
+        // The subsample's own error would otherwise stay in the choice of rows.
+        for _ in 0..2 {
+            if let Some(model) = self.design.fit(self.context, self.responses, Rows::Listed(&near(terms)?), Some(terms))? {
+                *terms = model.terms;
+            }
+        }
+        near(terms)
+    }
+}
+
+/// Keeps what a fill value makes of a sum finite, and far out.
+#[inline(always)]
+fn bounded(value: f64) -> f64 {
+    if value.abs() <= f64::MAX { value } else { f64::MAX.copysign(value) }
+}
+
+fn is_discrete(context: &Context, values: &[f64]) -> Result<bool> {
+    // A value that common is one of the quartiles.
+    let quartiles = order_statistics(context, values, |&value| value, [1, 2, 3].map(|quarter| values.len() * quarter / 4))?;
+    let count = |common: f64| values.iter().filter(|&&value| value == common).count();
+    Ok(quartiles.into_iter().any(|common| count(common) as f64 >= (DISCRETE_SHARE * values.len() as f64).max(2.0)))
+}

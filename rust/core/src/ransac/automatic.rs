@@ -1,0 +1,183 @@
+//! The contest without a threshold: the best trials are refined, and the evidence decides.
+//!
+//! A fit that holds most rows wins unless a minority has overwhelming evidence and the majority
+//! is only a blur around it.
+
+use super::contest::{Contest, Leader, Trial, Verdict};
+use super::electorate::Electorate;
+use super::learner::{Learner, Loss};
+use super::problem::Problem;
+use super::refine::{Candidate, Refiner};
+use super::stopping::trials_for;
+use crate::Result;
+use crate::numeric::{median, try_collect};
+
+/// Trials are ranked by how closely they hold these shares of the rows.
+const SHARES: [f64; 2] = [0.15, 0.5];
+
+/// Larger samples are hardly ever drawn from a minority, so none is looked for.
+const LARGEST_SAMPLE_FOR_MINORITIES: usize = 4;
+
+/// A smaller core than this is no structure to report.
+const LEAST_CORE_SHARE: f64 = 0.12;
+
+/// The evidence that a minority needs beyond the majority's: this much, and more the smaller it is.
+const MINORITY_EVIDENCE: (f64, f64) = (2.0, 15.0);
+
+/// A majority is a blur if it holds this share of the minority's rows, or if its noise is this
+/// share of the horizon, which is about two thirds of the spread of y.
+const BLUR_OVERLAP: f64 = 0.8;
+const BLUR_NOISE: f64 = 0.08;
+
+/// The most trials that are spent on a structure that the leader gives no sign of.
+const MOST_BLIND_TRIALS: f64 = 2500.0;
+
+/// Beyond this sample size such trials cost ever more and find ever less, so they taper off.
+const BLIND_SAMPLE_SIZE: f64 = 12.0;
+
+pub(super) struct Automatic<'a, L: Learner> {
+    refiner: Refiner<'a, L>,
+    /// For each share, the closeness of the best trials so far, ascending.
+    records: [Vec<f64>; 2],
+    majority: Option<Candidate<L::Model>>,
+    minority: Option<Candidate<L::Model>>,
+    /// The leading candidate, and its threshold.
+    leader: Option<(Candidate<L::Model>, f64)>,
+}
+
+impl<'a, L: Learner> Automatic<'a, L> {
+    pub fn new(problem: &'a Problem<'a, L>) -> Result<Self> {
+        let electorate = Electorate::new(problem.context, problem.learner, problem.settings.seed)?;
+        let refiner = Refiner { problem, electorate };
+        Ok(Self { refiner, records: Default::default(), majority: None, minority: None, leader: None })
+    }
+
+    /// Whether a trial is among the few best so far. Small samples have many local optima.
+    fn sets_record(&mut self, track: usize, closeness: f64) -> bool {
+        let Electorate { learner, ballot, .. } = &self.refiner.electorate;
+        let places = if ballot.len() < 16 * learner.unknowns() { 8 } else { learner.unknowns().div_ceil(4).min(3) };
+        let records = &mut self.records[track];
+        let place = records.partition_point(|&record| record <= closeness);
+        records.insert(place, closeness);
+        records.truncate(places);
+        place < places
+    }
+
+    /// Keeps a candidate if it is the best of its kind.
+    fn enter(&mut self, candidate: Candidate<L::Model>) {
+        let holder = if candidate.core_share > 0.5 { &mut self.majority } else { &mut self.minority };
+        if candidate.core_share >= LEAST_CORE_SHARE && holder.as_ref().is_none_or(|held| candidate.evidence > held.evidence) {
+            *holder = Some(candidate);
+        }
+    }
+
+    fn winner(&self) -> Option<&Candidate<L::Model>> {
+        let (Some(majority), Some(minority)) = (&self.majority, &self.minority) else {
+            return self.majority.as_ref().or(self.minority.as_ref());
+        };
+        let needed = MINORITY_EVIDENCE.0 + MINORITY_EVIDENCE.1 * (0.5 - minority.core_share);
+        let shared = self.weight_of(|row| minority.inliers[row] && majority.inliers[row]);
+        let is_blur = shared >= BLUR_OVERLAP * self.weight_of(|row| minority.inliers[row]) || majority.relative_noise >= BLUR_NOISE;
+        Some(if is_blur && minority.evidence > majority.evidence + needed { minority } else { majority })
+    }
+
+    fn weight_of(&self, is_counted: impl Fn(usize) -> bool) -> f64 {
+        let weights = self.refiner.electorate.weights.iter().enumerate();
+        weights.map(|(row, weight)| if is_counted(row) { *weight } else { 0.0 }).sum()
+    }
+
+    /// The loss of a row that lies at the cuts.
+    fn threshold(&self, cuts: &[f64]) -> Result<f64> {
+        // Errors in several targets are seldom all large at once. This follows the tail of their
+        // sum to within a tenth, from 1 for one dominant target towards the mean for many.
+        let sum: f64 = cuts.iter().sum();
+        let concentration = cuts.iter().map(|cut| (cut / sum).powi(2)).sum::<f64>().sqrt();
+        let cut = |target: usize| cuts[target] * if cuts.len() == 1 { 1.0 } else { 0.3 + 0.7 * concentration };
+        let problem = self.refiner.problem;
+        let responses = problem.learner.responses();
+        let mut threshold = f64::NEG_INFINITY;
+        match problem.settings.loss {
+            Loss::Absolute => threshold = (0..cuts.len()).map(cut).sum(),
+            Loss::Squared => threshold = (0..cuts.len()).map(|target| cut(target).powi(2)).sum(),
+            Loss::Custom => {
+                for side in [-1.0, 1.0] {
+                    let at_cut = |(at, y): (usize, &f64)| y + side * cut(at / responses.rows());
+                    let mut losses = problem.custom_losses(&try_collect(responses.values.iter().enumerate().map(at_cut))?)?.unwrap_or_default();
+                    losses.retain(|loss| !loss.is_nan());
+                    threshold = threshold.max(median(problem.context, &losses, |&loss| loss)?);
+                }
+            }
+        }
+        Ok(threshold)
+    }
+}
+
+impl<L: Learner> Contest<L> for Automatic<'_, L> {
+    /// What refining the trial gave, if it was worth refining.
+    type Score = Vec<Candidate<L::Model>>;
+
+    fn score(&mut self, trials: &[&Trial<L::Model>]) -> Result<Vec<Self::Score>> {
+        let (problem, rows) = (self.refiner.problem, self.refiner.electorate.votes.len());
+        let per_task = super::TASK_WORK.div_ceil(rows * (problem.learner.unknowns() + 8));
+        let closeness = problem.context.map(trials.chunks(per_task), |trials| {
+            trials.iter().map(|trial| self.refiner.closeness(&trial.model, SHARES)).collect::<Result<Vec<_>>>()
+        })?;
+
+        // Which trials get refined depends on their closeness alone, so they can go in parallel.
+        let mut starts = Vec::new();
+        for (index, closeness) in closeness.into_iter().flatten().enumerate() {
+            if self.records[1].is_empty() {
+                starts.push((index, 1.0));
+            }
+            for track in usize::from(problem.settings.min_samples > LARGEST_SAMPLE_FOR_MINORITIES)..SHARES.len() {
+                if self.sets_record(track, closeness[track]) {
+                    starts.push((index, SHARES[track]));
+                }
+            }
+        }
+        let refined = problem.context.map(starts.iter(), |&(index, share)| self.refiner.refine(trials[index].clone(), share))?;
+        let mut scores = vec![Vec::new(); trials.len()];
+        for (&(index, _), candidate) in starts.iter().zip(refined) {
+            scores[index].extend(candidate);
+        }
+        Ok(scores)
+    }
+
+    fn judge(&mut self, trial: Trial<L::Model>, candidates: Self::Score) -> Result<Verdict> {
+        if candidates.is_empty() && self.leader.is_some() {
+            return Ok(Verdict::Lost);
+        }
+        candidates.into_iter().for_each(|candidate| self.enter(candidate));
+        let winner = match (self.winner(), &self.leader) {
+            (Some(winner), Some((leader, _))) if winner.evidence == leader.evidence => return Ok(Verdict::Lost),
+            (Some(winner), _) => winner.clone(),
+            (None, Some(_)) => return Ok(Verdict::Lost),
+            (None, None) => self.refiner.accept_all(trial)?,
+        };
+        let threshold = self.threshold(&winner.cuts)?;
+        self.leader = Some((winner, threshold));
+        Ok(Verdict::Best)
+    }
+
+    fn leader(&self) -> Option<Leader<'_, L::Model>> {
+        let electorate = &self.refiner.electorate;
+        self.leader.as_ref().map(|(candidate, threshold)| Leader {
+            model: &candidate.trial.model,
+            sample: &candidate.trial.sample,
+            threshold: *threshold,
+            inlier_share: electorate.coverage * self.weight_of(|row| candidate.inliers[row]) / self.weight_of(|_| true),
+            stuck_values: &electorate.stuck_values,
+        })
+    }
+
+    /// A poor fit has a wide threshold and so seems to hold every row. Whatever the leader looks
+    /// like, the search goes on until it would have found the smallest structure that it seeks.
+    fn least_trials(&self) -> u64 {
+        let settings = self.refiner.problem.settings;
+        let size = settings.min_samples;
+        let smallest_share = if size <= 2 { 0.25 } else { 0.5 };
+        let probability = if settings.stop_probability < 1.0 { settings.stop_probability.max(0.99) } else { 0.999 };
+        let affordable = MOST_BLIND_TRIALS * (BLIND_SAMPLE_SIZE / size as f64).min(1.0).powi(3);
+        trials_for(smallest_share, size, probability).min((affordable as u64).max(super::FIRST_BATCH))
+    }
+}

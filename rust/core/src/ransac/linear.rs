@@ -1,0 +1,190 @@
+//! The built-in learner: linear least squares.
+
+use std::ops::Range;
+use std::sync::OnceLock;
+
+use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::learner::{Learner, Loss, Support};
+use super::sampling::Sampler;
+use crate::Result;
+use crate::linear::{Design, LinearModel, Responses, Rows, STRIP, Span, Tile, TileRows, predict, predict_strip};
+use crate::numeric::Random;
+use crate::parallel::Context;
+
+/// Models scored on a tile while it is in cache. Fewer would not repay loading it.
+const MODELS_PER_TASK: usize = 64;
+
+/// Draws of further rows for a singular sample. A level rarer than one in these is looked up.
+const FURTHER_DRAWS: usize = 16 * STRIP;
+
+pub struct Linear<'a> {
+    design: Design<'a>,
+    responses: Responses<'a>,
+    /// Rows of the whole data that determine every unknown, found when first needed.
+    spanning_rows: OnceLock<Vec<u32>>,
+}
+
+impl<'a> Linear<'a> {
+    pub fn new(design: Design<'a>, responses: Responses<'a>) -> Self {
+        Self { design, responses, spanning_rows: OnceLock::new() }
+    }
+
+    fn terms<'m>(&self, model: &'m LinearModel, target: usize) -> &'m [f64] {
+        let width = self.design.matrix.columns() + 1;
+        &model.terms[target * width..][..width]
+    }
+
+    /// Swaps the rows of a singular sample that add nothing for rows that do.
+    fn complete(&self, context: &Context, sample: &[u32], sampler: &Sampler, random: &mut Random) -> Result<Vec<u32>> {
+        let mut span = Span::new(&self.design)?;
+        span.offer(context, Rows::Listed(sample))?;
+        for _ in 0..FURTHER_DRAWS / STRIP {
+            if !span.is_complete() {
+                span.offer(context, Rows::Listed(&[(); STRIP].map(|()| sampler.row(random))))?;
+            }
+        }
+        if !span.is_complete() {
+            if self.spanning_rows.get().is_none() {
+                let mut whole = Span::new(&self.design)?;
+                whole.offer(context, Rows::All)?;
+                // Another thread may have got there first, with the same rows.
+                let _ = self.spanning_rows.set(whole.rows);
+            }
+            span.offer(context, Rows::Listed(self.spanning_rows.get().map_or(&[], Vec::as_slice)))?;
+        }
+        let mut rows = span.rows;
+        let others: Vec<u32> = sample.iter().copied().filter(|row| !rows.contains(row)).take(sample.len() - rows.len()).collect();
+        rows.extend(others);
+        Ok(rows)
+    }
+}
+
+impl Learner for Linear<'_> {
+    type Model = LinearModel;
+
+    fn responses(&self) -> &Responses<'_> {
+        &self.responses
+    }
+
+    fn unknowns(&self) -> usize {
+        self.design.unknowns()
+    }
+
+    fn subset(&self, context: &Context, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self> {
+        Ok(Self::new(self.design.subset(context, rows)?, self.responses.subset(rows, weights)?))
+    }
+
+    fn fit(&self, context: &Context, rows: Rows, previous: Option<&LinearModel>) -> Result<Option<LinearModel>> {
+        self.design.fit(context, &self.responses, rows, previous.map(|model| &*model.terms))
+    }
+
+    fn predict(&self, context: &Context, model: &LinearModel, out: &mut [f64]) -> Result<()> {
+        let mut targets = out.chunks_exact_mut(self.design.rows()).enumerate();
+        targets.try_for_each(|(target, out)| predict(context, &self.design.matrix, self.terms(model, target), out))
+    }
+
+    fn draw(&self, context: &Context, sampler: &Sampler, random: &mut Random) -> Result<(Vec<u32>, Option<LinearModel>)> {
+        let sample = sampler.draw(random)?;
+        match self.fit(context, Rows::Listed(&sample), None)? {
+            Some(model) if !model.is_determined && sampler.size() >= self.unknowns() => {
+                Ok((self.complete(context, &sample, sampler, random)?, None))
+            }
+            model => Ok((sample, model)),
+        }
+    }
+
+    fn supports(&self, context: &Context, models: &[&LinearModel], loss: Loss, threshold: f64) -> Result<Option<Vec<Support>>> {
+        if loss == Loss::Custom {
+            return Ok(None);
+        }
+        let groups = context.map(models.chunks(MODELS_PER_TASK), |models| {
+            let pieces = context.map_ranges(self.design.rows(), self.design.matrix.piece(), |rows| {
+                dispatch!(context.level(), simd => tally(simd, self, rows, models, loss, threshold))
+            })?;
+            let total = |model: usize| Support {
+                weight: pieces.iter().map(|piece| piece[model].weight).sum(),
+                squares: pieces.iter().map(|piece| piece[model].squares).sum(),
+            };
+            Ok((0..models.len()).map(total).collect::<Vec<_>>())
+        })?;
+        Ok(Some(groups.concat()))
+    }
+
+    fn design(&self) -> Option<&Design<'_>> {
+        Some(&self.design)
+    }
+
+    fn leverages(&self, context: &Context, model: &LinearModel) -> Result<Option<Vec<f64>>> {
+        self.design.leverages(context, model).map(Some)
+    }
+
+    fn rounding(&self, model: &LinearModel, target: usize) -> f64 {
+        self.design.rounding(self.terms(model, target))
+    }
+
+    fn mend(&self, context: &Context, model: &LinearModel) -> Result<Option<LinearModel>> {
+        self.design.recentre_groups(context, &self.responses, model)
+    }
+}
+
+/// Scores all models on one tile after another. A tile holds X, the targets, and the weights.
+#[simd]
+fn tally<S: Simd>(simd: S, linear: &Linear, rows: Range<usize>, models: &[&LinearModel], loss: Loss, threshold: f64) -> Result<Vec<Support>> {
+    let (matrix, responses) = (&linear.design.matrix, &linear.responses);
+    let (columns, targets) = (matrix.columns(), responses.targets());
+    let mut tile = Tile::new(columns + targets + 1, rows.len())?;
+    let mut supports = vec![Support::default(); models.len()];
+    for start in rows.clone().step_by(tile.height) {
+        let stretch = TileRows::Stretch(start..rows.end.min(start + tile.height));
+        matrix.load(&stretch, &mut tile.values, tile.height);
+        for target in 0..targets {
+            stretch.gather(responses.target(target), 1, tile.column_mut(columns + target));
+        }
+        let (weights, padding) = tile.column_mut(columns + targets).split_at_mut(stretch.len());
+        padding.fill(0.0);
+        match &responses.weights {
+            Some(given) => stretch.gather(given, 1, weights),
+            None => weights.fill(1.0),
+        }
+        for (model, support) in models.iter().zip(&mut supports) {
+            let Support { weight, squares } = match (targets, loss) {
+                // The usual case gets a loop of its own, compiled with both as constants.
+                (1, Loss::Absolute) => tally_tile(simd, &tile, stretch.len(), &model.terms, 1, Loss::Absolute, threshold),
+                _ => tally_tile(simd, &tile, stretch.len(), &model.terms, targets, loss, threshold),
+            };
+            support.weight += weight;
+            support.squares += squares;
+        }
+    }
+    Ok(supports)
+}
+
+#[inline(always)]
+fn tally_tile<S: Simd>(simd: S, tile: &Tile, rows: usize, terms: &[f64], targets: usize, loss: Loss, threshold: f64) -> Support {
+    let (lanes, width, zero) = (S::f64s::LEN, terms.len() / targets, S::f64s::splat(simd, 0.0));
+    let (mut weight, mut squares) = ([zero; 4], [zero; 4]);
+    for start in (0..rows).step_by(8 * lanes) {
+        let strip_of = |column: usize| tile.values[column * tile.height + start..][..8 * lanes].chunks_exact(lanes);
+        let (mut absolute, mut squared) = ([zero; 8], [zero; 8]);
+        for target in 0..targets {
+            let fitted = predict_strip(simd, tile, start, &terms[target * width..][..width]);
+            for (at, y) in strip_of(width - 1 + target).enumerate() {
+                let residual = (S::f64s::from_slice(simd, y) - fitted[at]).abs();
+                absolute[at] = if target == 0 { residual } else { absolute[at] + residual };
+                squared[at] = if target == 0 { residual * residual } else { squared[at] + residual * residual };
+            }
+        }
+        for (at, row_weight) in strip_of(width - 1 + targets).enumerate() {
+            let row_weight = S::f64s::from_slice(simd, row_weight);
+            let is_inlier = if loss == Loss::Squared { squared[at] } else { absolute[at] }.simd_le(threshold);
+            weight[at % 4] = is_inlier.select(weight[at % 4] + row_weight, weight[at % 4]);
+            squares[at % 4] = is_inlier.select(squared[at].mul_add(row_weight, squares[at % 4]), squares[at % 4]);
+        }
+    }
+    Support {
+        weight: ((weight[0] + weight[1]) + (weight[2] + weight[3])).reduce_sum(),
+        squares: ((squares[0] + squares[1]) + (squares[2] + squares[3])).reduce_sum(),
+    }
+}

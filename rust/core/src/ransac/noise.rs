@@ -1,0 +1,166 @@
+//! The noise around a fit: a normal core among outliers of any kind.
+//!
+//! Near the fit, residuals are a mixture of the core and a flat background, fitted by EM as in
+//! MLESAC (Torr and Zisserman 2000). Farther out they follow a histogram of their own, so a fit
+//! pays little for outliers however they are spread.
+
+use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use fearless_simd_macros::simd;
+
+use crate::parallel::Context;
+
+/// The mixture covers this many standard deviations to either side.
+const WINDOW: f64 = 6.0;
+
+/// The peak of the standard normal density.
+const PEAK: f64 = 0.398_942_280_401_432_7;
+
+/// Rows of background that are assumed even where none shows, since EM could never leave zero.
+const PRIOR_BACKGROUND: f64 = 0.2;
+
+/// EM ends when the scale moves by less than this share, or after this many steps.
+const SETTLED: f64 = 0.004;
+const MOST_STEPS: usize = 25;
+
+/// The cut lies where core and background are equally likely, within these standard deviations.
+/// Below 2.4 a refit wastes inliers. Three keeps 99.7% of a normal core.
+const CUT_RANGE: (f64, f64) = (2.4, 3.0);
+
+/// Octaves of distance in the outliers' histogram. The last takes all that lie farther.
+const OCTAVES: usize = 48;
+
+/// The weight of the histogram's prior, in rows.
+const PRIOR_ROWS: f64 = 2.0;
+
+/// The residuals of one target.
+pub(super) struct Residuals<'a> {
+    /// Not NaN.
+    pub values: &'a [f64],
+    /// How many rows each one counts for.
+    pub votes: &'a [f64],
+    /// The degrees of freedom that the fit used.
+    pub unknowns: f64,
+    /// The least standard deviation: that of rounding.
+    pub floor: f64,
+    /// Beyond this distance an outlier is no more surprising. Otherwise a model could gain without
+    /// bound by pulling in rows whose features are fill values.
+    pub horizon: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Noise {
+    pub sigma: f64,
+    /// Rows in the core.
+    pub core: f64,
+    /// Rows of background per unit of `sigma`.
+    background: f64,
+}
+
+impl Noise {
+    /// A start for EM, from a scale at which about `rows` rows are near the fit.
+    pub fn guess(sigma: f64, rows: f64) -> Self {
+        Self { sigma, core: 0.7 * rows, background: 0.3 * rows / (2.0 * WINDOW) }
+    }
+
+    /// The distance at which outliers begin. It is wider where few rows gave the scale.
+    pub fn cut(&self, unknowns: f64) -> f64 {
+        let even_odds = (2.0 * (self.core * PEAK / self.background).ln()).max(0.0).sqrt();
+        let freedom = (self.core - unknowns).max(1.0);
+        self.sigma * even_odds.clamp(CUT_RANGE.0, CUT_RANGE.1 + 3.0 / freedom.sqrt()) * (1.0 + 1.0 / freedom)
+    }
+}
+
+impl Residuals<'_> {
+    /// Runs EM from `noise`. `None` if the core collapses onto the rows that the fit must pass.
+    pub fn fit(&self, context: &Context, mut noise: Noise) -> Option<Noise> {
+        noise.sigma = noise.sigma.max(self.floor);
+        for _ in 0..MOST_STEPS {
+            let [near, core, squares] = dispatch!(context.level(), simd => expect(simd, self, noise));
+            if core < self.unknowns + 0.5 {
+                return None;
+            }
+            let sigma = (noise.sigma * (squares / (core - self.unknowns)).sqrt()).max(self.floor);
+            let change = sigma / noise.sigma;
+            let background = ((near - core).max(0.0) + PRIOR_BACKGROUND) / (2.0 * WINDOW) * change.max(0.1);
+            let is_settled = (change - 1.0).abs() < SETTLED && (core - noise.core).abs() < SETTLED * core;
+            noise = Noise { sigma, core, background };
+            if is_settled {
+                break;
+            }
+        }
+        noise.sigma.is_finite().then_some(noise)
+    }
+
+    /// The log of the probability of the residuals, with the coefficients integrated out by
+    /// Laplace's method. That charge is what stops a few rows that happen to line up from winning.
+    pub fn evidence(&self, noise: Noise) -> f64 {
+        let total: f64 = self.votes.iter().sum();
+        let edge = WINDOW * noise.sigma;
+        // Octaves count inwards from the horizon, so that all fits share their bins.
+        let octave = |distance: f64| (libm::ilogb(self.horizon / distance.min(self.horizon)) as usize).min(OCTAVES - 1);
+        let innermost = octave(std::f64::consts::SQRT_2 * edge);
+        let mut bins = [[0.0; 2]; OCTAVES];
+        let mut evidence = 0.0;
+        for (&value, &vote) in self.values.iter().zip(self.votes) {
+            if value.abs() < edge {
+                let density = noise.core * PEAK * bell((value / noise.sigma).powi(2)) + noise.background;
+                evidence += vote * density.ln();
+            } else {
+                bins[octave(value.abs()).min(innermost)][usize::from(value > 0.0)] += vote;
+            }
+        }
+        let far: f64 = bins.as_flattened().iter().sum();
+        evidence -= (total - far) * (total.ln() + noise.sigma.ln());
+
+        // A Dirichlet-multinomial, whose prior expects outliers close by.
+        if far > 0.0 {
+            evidence += far * (far / total).ln() + libm::lgamma(PRIOR_ROWS) - libm::lgamma(PRIOR_ROWS + far);
+        }
+        for (octave, sides) in bins.iter().enumerate().take(innermost + 1) {
+            let outer = libm::scalbn(self.horizon, -(octave as i32));
+            let width = if octave == innermost { (outer - edge).max(0.4 * edge) } else { outer / 2.0 };
+            let steps = (innermost - octave) as f64;
+            let prior = PRIOR_ROWS / 2.0 / (steps + 1.0) / if octave == 0 { 1.0 } else { steps + 2.0 };
+            for &count in sides.iter().filter(|&&count| count > 0.0) {
+                evidence += libm::lgamma(prior + count) - libm::lgamma(prior) - count * width.ln();
+            }
+        }
+        evidence + self.unknowns * (noise.sigma.ln() - noise.core.ln() / 2.0)
+    }
+}
+
+/// `exp(-squared / 2)` to 0.2% out to three standard deviations, in steps that vectorise.
+#[inline(always)]
+fn bell<T: Copy + std::ops::Mul<Output = T> + std::ops::Mul<f64, Output = T> + std::ops::Add<f64, Output = T>>(squared: T) -> T {
+    let small = squared * (-1.0 / 256.0);
+    let mut power = small * (small * 0.5 + 1.0) + 1.0;
+    for _ in 0..7 {
+        power = power * power;
+    }
+    power
+}
+
+/// The E step: the rows in the window, those of the core, and the core's standardised squares.
+#[simd]
+fn expect<S: Simd>(simd: S, residuals: &Residuals, noise: Noise) -> [f64; 3] {
+    let zero = f64x8::splat(simd, 0.0);
+    let (inverse, odds) = (noise.sigma.recip(), noise.background / (noise.core * PEAK));
+    let (values, last_values) = residuals.values.as_chunks::<8>();
+    let (votes, last_votes) = residuals.votes.as_chunks::<8>();
+    let mut last = ([0.0; 8], [0.0; 8]);
+    last.0[..last_values.len()].copy_from_slice(last_values);
+    last.1[..last_votes.len()].copy_from_slice(last_votes);
+    let (mut near, mut core, mut squares) = (zero, zero, zero);
+    for index in 0..=values.len() {
+        let (values, votes) = (values.get(index).unwrap_or(&last.0), votes.get(index).unwrap_or(&last.1));
+        let standard = f64x8::from_slice(simd, values) * inverse;
+        let squared = (standard * standard).min(WINDOW * WINDOW);
+        let votes = squared.simd_lt(WINDOW * WINDOW).select(f64x8::from_slice(simd, votes), zero);
+        let height = bell(squared);
+        let belongs = votes * height / (height + odds);
+        near += votes;
+        core += belongs;
+        squares = belongs.mul_add(squared, squares);
+    }
+    [near.reduce_sum(), core.reduce_sum(), squares.reduce_sum()]
+}

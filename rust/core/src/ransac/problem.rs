@@ -1,0 +1,152 @@
+//! A learner with the caller's rules: losses, validity, and the final refit.
+
+use super::contest::Leader;
+use super::learner::{Callbacks, Learner, Loss, Support};
+use super::{Consensus, Settings};
+use crate::Result;
+use crate::linear::Rows;
+use crate::numeric::{Buffer, zeroed_vec};
+use crate::parallel::{CHUNK, Context, vectorized};
+
+/// At a sound threshold the inliers stand after about five refits. At a very tight one they drift.
+const MOST_REFITS: usize = 30;
+
+pub(super) struct Problem<'a, L: Learner> {
+    pub context: &'a Context<'a>,
+    pub learner: &'a L,
+    pub callbacks: Option<&'a dyn Callbacks<L::Model>>,
+    pub settings: Settings,
+}
+
+impl<L: Learner> Problem<'_, L> {
+    pub fn accepts_data(&self, sample: &[u32]) -> Result<bool> {
+        self.callbacks.map_or(Ok(true), |callbacks| callbacks.is_data_valid(sample))
+    }
+
+    pub fn accepts_model(&self, model: &L::Model, sample: &[u32]) -> Result<bool> {
+        self.callbacks.map_or(Ok(true), |callbacks| callbacks.is_model_valid(model, sample))
+    }
+
+    fn predictions(&self, model: &L::Model) -> Result<Buffer<f64>> {
+        let mut predictions = Buffer::zeroed(self.learner.responses().values.len())?;
+        self.learner.predict(self.context, model, &mut predictions)?;
+        Ok(predictions)
+    }
+
+    /// The caller's loss for each row, if it has one of its own.
+    pub fn custom_losses(&self, predictions: &[f64]) -> Result<Option<Vec<f64>>> {
+        let Some(callbacks) = self.callbacks.filter(|_| self.settings.loss == Loss::Custom) else {
+            return Ok(None);
+        };
+        let mut losses = zeroed_vec(self.learner.responses().rows())?;
+        callbacks.losses(predictions, &mut losses)?;
+        Ok(Some(losses))
+    }
+
+    /// Updates `inliers`. Returns how many there are, and whether any changed.
+    fn mark_inliers(&self, predictions: &[f64], threshold: f64, inliers: &mut [bool]) -> Result<(usize, bool)> {
+        const BLOCK: usize = 512;
+        let (responses, custom) = (self.learner.responses(), self.custom_losses(predictions)?);
+        let is_squared = self.settings.loss == Loss::Squared;
+        let pieces = self.context.fill(inliers, CHUNK, |place, inliers| {
+            let (mut count, mut changed) = (0, false);
+            for (start, inliers) in place.step_by(BLOCK).zip(inliers.chunks_mut(BLOCK)) {
+                vectorized!(self.context, {
+                    let mut summed = [0.0; BLOCK];
+                    for (target, fitted) in predictions.chunks_exact(responses.rows()).enumerate() {
+                        for ((sum, y), fitted) in summed.iter_mut().zip(&responses.target(target)[start..]).zip(&fitted[start..]) {
+                            *sum += if is_squared { (y - fitted) * (y - fitted) } else { (y - fitted).abs() };
+                        }
+                    }
+                    let losses = custom.as_ref().map_or(&summed[..], |losses| &losses[start..]);
+                    for (is_inlier, &loss) in inliers.iter_mut().zip(losses) {
+                        changed |= std::mem::replace(is_inlier, loss <= threshold) != *is_inlier;
+                        count += u32::from(*is_inlier);
+                    }
+                });
+            }
+            Ok((count as usize, changed))
+        })?;
+        Ok(pieces.into_iter().fold((0, false), |all, piece| (all.0 + piece.0, all.1 | piece.1)))
+    }
+
+    pub fn inliers(&self, model: &L::Model, threshold: f64) -> Result<Vec<bool>> {
+        let mut inliers = zeroed_vec(self.learner.responses().rows())?;
+        self.mark_inliers(&self.predictions(model)?, threshold, &mut inliers)?;
+        Ok(inliers)
+    }
+
+    /// The sum over the inliers and targets of weight times `term(target, y, prediction)`.
+    fn inlier_sum(&self, predictions: &[f64], inliers: &[bool], target: usize, term: impl Fn(f64, f64) -> f64) -> f64 {
+        let responses = self.learner.responses();
+        let (y, fitted) = (responses.target(target), &predictions[target * inliers.len()..]);
+        let rows = (0..inliers.len()).filter(|&row| inliers[row]);
+        rows.map(|row| responses.weight(row) * term(y[row], fitted[row])).sum()
+    }
+
+    pub fn support(&self, model: &L::Model, threshold: f64) -> Result<Support> {
+        let (responses, predictions) = (self.learner.responses(), self.predictions(model)?);
+        let mut inliers = zeroed_vec(responses.rows())?;
+        self.mark_inliers(&predictions, threshold, &mut inliers)?;
+        let squares = |target| self.inlier_sum(&predictions, &inliers, target, |y, fitted| (y - fitted).powi(2));
+        Ok(Support {
+            weight: self.inlier_sum(&predictions, &inliers, 0, |_, _| 1.0),
+            squares: (0..responses.targets()).map(squares).sum(),
+        })
+    }
+
+    /// The model's score on its inliers: its own, or else the mean R² of the targets.
+    pub fn score(&self, model: &L::Model, inliers: &[bool]) -> Result<f64> {
+        if let Some(score) = self.learner.score(model, inliers)? {
+            return Ok(score);
+        }
+        let (targets, predictions) = (self.learner.responses().targets(), self.predictions(model)?);
+        let r_squared = |target| {
+            let sum = |term: &dyn Fn(f64, f64) -> f64| self.inlier_sum(&predictions, inliers, target, term);
+            let mean = sum(&|y, _| y) / sum(&|_, _| 1.0);
+            match (sum(&|y, fitted| (y - fitted).powi(2)), sum(&|y, _| (y - mean).powi(2))) {
+                (0.0, _) => 1.0,
+                (_, 0.0) => 0.0,
+                (unexplained, total) => 1.0 - unexplained / total,
+            }
+        };
+        Ok((0..targets).map(r_squared).sum::<f64>() / targets as f64)
+    }
+
+    /// Refits the winner on its inliers until they stop changing, for as long as it stays valid.
+    pub fn settle(&self, leader: &Leader<L::Model>) -> Result<Consensus<L::Model>> {
+        let (context, responses, threshold) = (self.context, self.learner.responses(), leader.threshold);
+        let mut model = leader.model.clone();
+        let mut predictions = self.predictions(&model)?;
+        let mut inliers = zeroed_vec(responses.rows())?;
+        let (mut count, _) = self.mark_inliers(&predictions, threshold, &mut inliers)?;
+        let least = self.settings.min_samples.min(self.learner.unknowns());
+        let mut unstuck = Vec::new();
+        for _ in 0..if count >= least { MOST_REFITS } else { 0 } {
+            if !leader.stuck_values.is_empty() {
+                unstuck = zeroed_vec(inliers.len())?;
+                unstuck.copy_from_slice(&inliers);
+            }
+            for &(target, stuck) in leader.stuck_values {
+                unstuck.iter_mut().zip(responses.target(target)).for_each(|(kept, &y)| *kept &= y != stuck);
+            }
+            let rows = Rows::Masked(if unstuck.contains(&true) { &unstuck } else { &inliers });
+            let Some(refitted) = self.learner.fit(context, rows, Some(&model))? else { break };
+            if !self.accepts_model(&refitted, leader.sample)? {
+                break;
+            }
+            self.learner.predict(context, &refitted, &mut predictions)?;
+            let changed;
+            (count, changed) = self.mark_inliers(&predictions, threshold, &mut inliers)?;
+            if count < least {
+                inliers = self.inliers(&model, threshold)?;
+                break;
+            }
+            model = refitted;
+            if !changed {
+                break;
+            }
+        }
+        Ok(Consensus { model, inliers, threshold })
+    }
+}

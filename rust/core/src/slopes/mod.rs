@@ -1,0 +1,156 @@
+//! The pair slopes of a set of points: counting them, and selecting them by rank.
+//!
+//! Every rank-based estimator stands on [`PairSlopes`].
+
+mod arrange;
+mod listing;
+mod measure;
+mod per_point;
+mod point;
+mod search;
+mod sweep;
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::numeric::{Buffer, Fraction, select};
+use crate::parallel::{CHUNK, Context};
+pub use per_point::PointCounts;
+pub use point::Point;
+use search::Search;
+pub use sweep::Count;
+use sweep::Sweep;
+pub(crate) use sweep::sum_over_ties;
+
+/// Up to this many pairs, dividing them all with SIMD is faster than a search.
+const LIST_ALL_UP_TO: u64 = 10_000;
+
+/// The slopes between all pairs of points that are in one group and differ in x.
+///
+/// Each operation takes expected O(n log n) time, and the whole O(n) memory.
+pub struct PairSlopes<'a> {
+    context: &'a Context<'a>,
+    sweep: Sweep,
+    search: Option<Search>,
+}
+
+impl<'a> PairSlopes<'a> {
+    /// All `len` points form one group. They must be finite.
+    pub fn new(context: &'a Context, len: usize, point: impl Fn(usize) -> Point + Sync) -> Result<Self> {
+        Self::grouped(context, std::iter::once(0..len).collect(), point)
+    }
+
+    /// `groups` must cover the points from 0 on, in order.
+    pub fn grouped(
+        context: &'a Context,
+        groups: Vec<Range<usize>>,
+        point: impl Fn(usize) -> Point + Sync,
+    ) -> Result<Self> {
+        let mut points = Buffer::zeroed(groups.last().map_or(0, |group| group.end))?;
+        context.fill(&mut points, CHUNK, |place, points| {
+            points.iter_mut().zip(place).for_each(|(out, at)| *out = point(at));
+            Ok(())
+        })?;
+        Ok(Self { context, sweep: Sweep::new(context, points, groups)?, search: None })
+    }
+
+    /// The number of slopes.
+    pub fn pairs(&self) -> u64 {
+        self.sweep.pairs
+    }
+
+    /// The number of pairs that have the same x and different y.
+    pub fn vertical_pairs(&self) -> u64 {
+        let all: u64 = self.groups().iter().map(|group| arrange::pairs_among(group.len())).sum();
+        all - self.sweep.pairs - self.sweep.identical
+    }
+
+    pub fn groups(&self) -> &[Range<usize>] {
+        &self.sweep.groups
+    }
+
+    /// The points of each group, sorted by x and then y, except after [`Self::select`].
+    pub fn points(&self) -> &[Point] {
+        &self.sweep.points
+    }
+
+    /// Counts the slopes below and equal to `slope`, exactly.
+    pub fn count(&mut self, slope: f64) -> Result<Count> {
+        self.sweep.look(self.context, slope)
+    }
+
+    /// [`Self::count`], and each group's points in the order of x and in that of `y - slope * x`.
+    pub fn count_with_orders(&mut self, slope: f64) -> Result<(Count, &[Point], &[Point])> {
+        self.sweep.rewind(self.context)?;
+        Ok((self.count(slope)?, &self.sweep.points, &self.sweep.seen))
+    }
+
+    /// [`Self::count`] for the slopes of each point.
+    pub fn count_per_point(&mut self, slope: f64) -> Result<PointCounts> {
+        self.sweep.rewind(self.context)?;
+        self.sweep.look(self.context, slope)?;
+        PointCounts::new(self.context, &self.sweep)
+    }
+
+    /// Each point's nearest slopes below and above the one last counted per point. One group only.
+    pub(crate) fn nearest_per_point(&self) -> Result<Vec<[f64; 2]>> {
+        per_point::nearest_slopes(self.context, &self.sweep)
+    }
+
+    /// The slopes of the given ranks, which count from 0 and must be below [`Self::pairs`].
+    pub fn select<const N: usize>(&mut self, ranks: [u64; N]) -> Result<[f64; N]> {
+        let (context, sweep) = (self.context, &mut self.sweep);
+        let mut slopes = [0.0; N];
+        if sweep.pairs <= LIST_ALL_UP_TO {
+            let mut ascending = ranks.map(|rank| rank as usize);
+            ascending.sort_unstable();
+            let mut listed = listing::list_all(context, sweep)?;
+            let (listed, scratch) = listed.split_at_mut(sweep.pairs as usize);
+            select(context, listed, scratch, &ascending, &mut slopes);
+            slopes = ranks.map(|rank| slopes[ascending.partition_point(|&other| (other as u64) < rank)]);
+        } else {
+            let search = match &mut self.search {
+                Some(search) => search,
+                unstarted => unstarted.insert(Search::new(context, sweep)?),
+            };
+            search.select(context, sweep, &ranks, &mut slopes)?;
+        }
+        // Adding zero turns -0 into 0.
+        Ok(slopes.map(|slope| slope + 0.0))
+    }
+
+    /// The two middle ranks. There must be a slope.
+    pub fn middle_ranks(&self) -> [u64; 2] {
+        [(self.pairs() - 1) / 2, self.pairs() / 2]
+    }
+
+    /// The median slope, or NaN if there is none.
+    pub fn median(&mut self) -> Result<f64> {
+        if self.pairs() == 0 {
+            return Ok(f64::NAN);
+        }
+        let middle = self.select(self.middle_ranks())?;
+        self.mean_of_neighbours(middle)
+    }
+
+    /// The mean of two slopes of neighbouring ranks.
+    ///
+    /// If their signs differ, cancellation would magnify their rounding errors. But then both join
+    /// points that are neighbours in y, where they are found again and added as fractions.
+    pub fn mean_of_neighbours(&mut self, [lower, upper]: [f64; 2]) -> Result<f64> {
+        if !(lower < 0.0 && 0.0 < upper) {
+            return Ok(lower.midpoint(upper));
+        }
+        self.sweep.look(self.context, 0.0)?;
+        let exact_near = |rounded: f64| {
+            let by_y = self.groups().iter().map(|group| &self.sweep.seen[group.clone()]);
+            let near = move |pair: &&[Point]| {
+                let ratio = pair[0].slope_to(pair[1]) / rounded;
+                pair[0].x != pair[1].x && (ratio - 1.0).abs() <= 8.0 * f64::EPSILON
+            };
+            by_y.flat_map(|points| points.windows(2)).filter(near).map(|pair| pair[0].exact_slope_to(pair[1]))
+        };
+        let exact = exact_near(lower).max_by(Fraction::compare).zip(exact_near(upper).min_by(Fraction::compare));
+        Ok(exact.map_or(lower.midpoint(upper), |(lower, upper)| lower.midpoint(&upper).round()))
+    }
+}

@@ -1,0 +1,184 @@
+//! The points in the order of `y - t * x`, as `t` moves.
+//!
+//! At `t = -inf` that is the order of x. A pair changes places when `t` passes its slope, so the
+//! inversions between two orders are exactly the slopes between them. A move starts from the
+//! present order, and costs less the less it disturbs.
+
+use std::ops::Range;
+
+use super::arrange::{KeyLayout, Tally, arrange, pairs_among};
+use super::measure::{Coordinates, Measure, Residual};
+use super::point::{Extent, Point};
+use crate::error::check_row_count;
+use crate::numeric::Buffer;
+use crate::parallel::{CHUNK, Context, vectorized};
+use crate::{Error, Result};
+
+/// Where a value stands among the pair slopes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Count {
+    pub slope: f64,
+    pub below: u64,
+    pub equal: u64,
+}
+
+impl Count {
+    /// The number of slopes at or below this one.
+    pub fn through(self) -> u64 {
+        self.below + self.equal
+    }
+}
+
+pub(super) struct Sweep {
+    /// The present order, group by group.
+    pub points: Buffer<Point>,
+    /// The order found by the last [`Self::look`].
+    pub seen: Buffer<Point>,
+    /// For each point of the last order found, where it stood in the order before.
+    pub keys: Buffer<i64>,
+    pub groups: Vec<Range<usize>>,
+    pub extent: Extent,
+    /// Pairs within a group whose x differ.
+    pub pairs: u64,
+    /// Pairs within a group that are the same point.
+    pub identical: u64,
+    /// The `t` of the present order.
+    pub at: Count,
+    /// Pairs that stand reversed now. A move stops short of the pairs that tie at its end.
+    pub passed: u64,
+}
+
+impl Sweep {
+    pub fn new(context: &Context, points: Buffer<Point>, groups: Vec<Range<usize>>) -> Result<Self> {
+        check_row_count(points.len())?;
+        let extents = context.map(points.chunks(CHUNK), |points| Ok(vectorized!(context, Extent::of(points))))?;
+        let extent = extents.into_iter().fold(Extent::EMPTY, Extent::union);
+        if extent.largest_x.is_infinite() || extent.largest_y.is_infinite() {
+            return Err(Error::Invalid("the points must be finite".into()));
+        }
+        let mut sweep = Self {
+            pairs: groups.iter().map(|group| pairs_among(group.len())).sum(),
+            points,
+            seen: Buffer::default(),
+            keys: Buffer::default(),
+            groups,
+            extent,
+            identical: 0,
+            at: Count { slope: f64::NEG_INFINITY, below: 0, equal: 0 },
+            passed: 0,
+        };
+        if !sweep.x_rises(context)? {
+            sweep.identical = sweep.sort_by(context, Coordinates::new)?.ties;
+            std::mem::swap(&mut sweep.points, &mut sweep.seen);
+            sweep.pairs -= sweep.pairs_with_equal_x(context)?;
+        }
+        Ok(sweep)
+    }
+
+    pub fn layout(&self) -> KeyLayout {
+        KeyLayout::new(self.points.len())
+    }
+
+    /// Finds the order at `slope`, and stays where it is.
+    pub fn look(&mut self, context: &Context, slope: f64) -> Result<Count> {
+        self.look_and_count_passed(context, slope).map(|(count, _)| count)
+    }
+
+    /// Moves to `slope`, and returns the ranks of the slopes that it passed on the way.
+    pub fn move_to(&mut self, context: &Context, slope: f64) -> Result<Range<u64>> {
+        let before = self.passed;
+        (self.at, self.passed) = self.look_and_count_passed(context, slope)?;
+        std::mem::swap(&mut self.points, &mut self.seen);
+        Ok(before.min(self.passed)..before.max(self.passed))
+    }
+
+    /// Returns to the order of x.
+    pub fn rewind(&mut self, context: &Context) -> Result<()> {
+        if self.at.slope > f64::NEG_INFINITY {
+            self.move_to(context, f64::NEG_INFINITY)?;
+        }
+        Ok(())
+    }
+
+    fn look_and_count_passed(&mut self, context: &Context, slope: f64) -> Result<(Count, u64)> {
+        let extent = self.extent;
+        let Tally { inversions, ties } = self.sort_by(context, |points| Residual::new(slope, points, extent))?;
+        let equal = if slope.is_finite() { ties - self.identical } else { 0 };
+        let (below, passed) = if slope > self.at.slope {
+            (self.passed + inversions, self.passed + inversions)
+        } else if slope < self.at.slope {
+            (self.passed - inversions - equal, self.passed - inversions)
+        } else {
+            (self.at.below, self.passed)
+        };
+        Ok((Count { slope, below, equal }, passed))
+    }
+
+    /// Sorts each group into `seen`.
+    fn sort_by<M: Measure>(&mut self, context: &Context, measure: impl Fn(&[Point]) -> M) -> Result<Tally> {
+        let layout = self.layout();
+        let points = &*self.points;
+        if self.keys.len() != points.len() {
+            self.seen = Buffer::zeroed(points.len())?;
+            self.keys = Buffer::zeroed(points.len())?;
+        }
+        let mut tally = Tally::default();
+        for group in &self.groups {
+            if points.len() > CHUNK {
+                context.check()?;
+            }
+            let (measure, keys) = (measure(&points[group.clone()]), &mut self.keys[group.clone()]);
+            let scratch = bytemuck::cast_slice_mut(&mut self.seen[group.clone()]);
+            tally = tally + arrange(context, &measure, points, group.clone(), keys, scratch)?;
+        }
+        let keys = &*self.keys;
+        context.fill(&mut self.seen, CHUNK, |place, seen| {
+            for (seen, &key) in seen.iter_mut().zip(&keys[place]) {
+                *seen = points[layout.position(key)];
+            }
+            Ok(())
+        })?;
+        Ok(tally)
+    }
+
+    /// Whether x rises strictly in every group, as it does in most time series.
+    fn x_rises(&self, context: &Context) -> Result<bool> {
+        for points in self.groups.iter().map(|group| &self.points[group.clone()]) {
+            let pieces = context.map_ranges(points.len().saturating_sub(1), CHUNK, |place| {
+                Ok(points[place.start..=place.end].is_sorted_by(|a, b| a.x < b.x))
+            })?;
+            if pieces.contains(&false) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn pairs_with_equal_x(&self, context: &Context) -> Result<u64> {
+        let mut pairs = 0;
+        for group in &self.groups {
+            let points = &self.points[group.clone()];
+            pairs += sum_over_ties(context, points, |point| point.x, pairs_among)?;
+        }
+        Ok(pairs)
+    }
+}
+
+/// Adds up `term(t)` over the runs of `t >= 2` equal values, in points sorted by that value.
+pub(crate) fn sum_over_ties<T: Default + Send + std::ops::Add<Output = T>>(
+    context: &Context,
+    points: &[Point],
+    value: impl Fn(&Point) -> f64 + Sync,
+    term: impl Fn(usize) -> T + Sync,
+) -> Result<T> {
+    // A run belongs to the piece in which it starts.
+    let next_run = |at: usize| match at.checked_sub(1) {
+        Some(last) => at + points[at..].partition_point(|point| value(point) == value(&points[last])),
+        None => 0,
+    };
+    let pieces = context.map_ranges(points.len(), CHUNK, |place| {
+        let runs = points[next_run(place.start)..next_run(place.end)].chunk_by(|a, b| value(a) == value(b));
+        Ok(runs.filter(|run| run.len() > 1).fold(T::default(), |sum, run| sum + term(run.len())))
+    })?;
+    Ok(pieces.into_iter().fold(T::default(), T::add))
+}

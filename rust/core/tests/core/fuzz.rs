@@ -1,0 +1,102 @@
+//! Arbitrary floats and parameters at every entry point: each must return, and never panic.
+//! `make fuzz` runs many more cases.
+
+use fastrobust_core::batch::{self, Column, Layout, Table, Values};
+use fastrobust_core::linear::{Design, Matrix, Responses, predict};
+use fastrobust_core::parallel::Context;
+use fastrobust_core::rank::{self, Alternative, Correction, Intercept, Origin, PassingBablok, TheilSenSettings, TrendSettings};
+use fastrobust_core::ransac::{self, Linear, Loss, Settings};
+use fastrobust_core::slopes::Point;
+use proptest::prelude::*;
+use proptest::{collection::vec, num::f64 as floats, option, sample::select};
+
+use crate::common::config;
+use crate::ransac::SETTINGS;
+
+fn finite() -> impl Strategy<Value = f64> {
+    prop_oneof![
+        floats::POSITIVE | floats::NEGATIVE | floats::NORMAL | floats::SUBNORMAL | floats::ZERO,
+        select(&[0.0, -0.0, f64::MAX, f64::MIN, 5e-324, f64::MIN_POSITIVE, 1e37, -9999.0, 1.0, 1.0 + f64::EPSILON][..]),
+        (-3..4).prop_map(f64::from),
+        -1.0..1.0,
+    ]
+}
+
+/// `columns` columns of one length. Each mixes a few values that repeat with ordinary ones.
+fn table(columns: usize, value: impl Fn() -> BoxedStrategy<f64>) -> impl Strategy<Value = Vec<f64>> {
+    let palettes = vec((vec(value(), 1..12), 0.0..1.5, select(&[1.0, 1.0, 1e-300, 1e300][..])), columns);
+    (prop_oneof![1usize..12, 12usize..220], palettes, any::<u64>()).prop_map(|(rows, palettes, seed)| {
+        let mut random = fastrobust_core::numeric::Random::new(seed, 0);
+        let draw = |at: usize| {
+            let (palette, share, scale) = &palettes[at / rows];
+            if random.unit() < *share { palette[random.below(palette.len())] } else { scale * random.unit() }
+        };
+        (0..rows * palettes.len()).map(draw).collect()
+    })
+}
+
+fn features_and_target() -> impl Strategy<Value = (usize, Vec<f64>)> {
+    (1usize..5).prop_flat_map(|width| (Just(width), table(width + 1, || finite().boxed())))
+}
+
+proptest! {
+    #![proptest_config(config(300))]
+
+    #[test]
+    fn series(
+        values in table(2, || prop_oneof![9 => finite(), 1 => Just(f64::NAN)].boxed()),
+        quantile in 0.0..40.0, min_count in 0usize..4, period in option::of(1usize..9), variant in 0usize..3,
+    ) {
+        let context = Context::new(1).unwrap();
+        let (x, y) = values.split_at(values.len() / 2);
+        let column = |values| Column { values: Values::Double(values), offset: 0 };
+        let table = Table { x: column(x), y: column(y), seasons: None, layout: Layout::Axis { outer: 1, len: x.len(), inner: 1 } };
+        let method = [Intercept::Joint, Intercept::Separate][variant % 2];
+        let (mut line, mut trends) = ([[0.0; 5]], [bytemuck::Zeroable::zeroed()]);
+        batch::theil_sen(&context, &table, method, quantile, &mut line).unwrap();
+        batch::repeated_median(&context, &table, method, &mut [[0.0; 3]]).unwrap();
+        let correction = [None, Some(Correction::HamedRao), Some(Correction::Prewhiten)][variant];
+        let settings = TrendSettings { alternative: Alternative::TwoSided, quantile, min_count, correction, per: 1.0 };
+        batch::trend(&context, &table, settings, period.filter(|_| variant == 0), &mut trends).unwrap();
+        prop_assert_eq!(trends[0].n, line[0][4]);
+        prop_assert!(trends[0].slope.is_nan() || (0.0..=1.0).contains(&trends[0].pvalue));
+    }
+
+    #[test]
+    fn method_comparison(values in table(2, || finite().boxed()), quantile in 0.0..40.0, is_classical: bool) {
+        let (x, y) = values.split_at(values.len() / 2);
+        let mut points: Vec<_> = x.iter().zip(y).map(|(&x, &y)| Point { x, y }).collect();
+        let method = if is_classical { PassingBablok::Classical { quantile } } else { PassingBablok::Equivariant { quantile, quantile_95: 2.0 } };
+        if let Ok(fit) = rank::passing_bablok(&Context::new(1).unwrap(), &mut points, Origin::default(), method) {
+            prop_assert!(fit.slope[0].is_finite() && fit.cusum >= 0.0);
+        }
+    }
+
+    #[test]
+    fn theil_sen_regression((width, values) in features_and_target(), intercept: bool, tolerance in 0.0..0.1, seed: u64) {
+        let (x, y) = values.split_at(values.len() / (width + 1) * width);
+        let settings = TheilSenSettings { intercept, max_sweeps: 20, tolerance, seed, epsilons: [f64::EPSILON; 2] };
+        if let Ok(fit) = rank::fit_theil_sen(&Context::new(1).unwrap(), Matrix::from_columns(y.len(), x), y, settings) {
+            prop_assert!(fit.terms.len() == width + 1 && fit.terms.iter().all(|term| term.is_finite()));
+        }
+    }
+
+    #[test]
+    fn ransac_regression(
+        (width, values) in features_and_target(), intercept: bool, threshold in option::of(finite()),
+        size in prop_oneof![1usize..6, 1usize..200], weights in option::of(vec(-200.0..0.0, 1..4)), seed: u64,
+    ) {
+        let context = Context::new(1).unwrap();
+        let (x, y) = values.split_at(values.len() / (width + 1) * width);
+        let weights: Option<Vec<f64>> = weights.map(|powers| powers.iter().cycle().take(y.len()).map(|&power| 10f64.powf(power - powers[0]).min(1.0)).collect());
+        let Ok(design) = Design::new(&context, Matrix::from_columns(y.len(), x), intercept, f64::EPSILON) else { return Ok(()) };
+        let learner = Linear::new(design, Responses::new(&context, y.len(), y, weights.as_deref(), f64::EPSILON).unwrap());
+        let threshold = threshold.map(f64::abs);
+        let settings = Settings { min_samples: size.min(y.len()), threshold, max_trials: 40, loss: Loss::Absolute, seed, ..SETTINGS };
+        if let Some(found) = ransac::fit(&context, &learner, None, settings).unwrap().consensus {
+            let mut fitted = vec![0.0; y.len()];
+            predict(&context, &Matrix::from_columns(y.len(), x), &found.model.terms, &mut fitted).unwrap();
+            prop_assert!((0..y.len()).all(|row| found.inliers[row] == ((y[row] - fitted[row]).abs() <= found.threshold)));
+        }
+    }
+}
