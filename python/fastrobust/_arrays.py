@@ -86,7 +86,9 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
     if array.dtype.kind in "fiub":
         return array
     if holds_times(array):
-        raise TypeError(f"{name} holds dates or durations, which have no unit here; {fix_for_times}")
+        raise TypeError(
+            f"{name} holds dates or durations, which have no unit here; {fix_for_times}"
+        )
     if array.dtype.kind != "O":
         kind = {"c": "complex numbers", "V": "records"}.get(array.dtype.kind, "text")
         raise TypeError(f"{name} must hold real numbers, not {kind}; convert it first")
@@ -96,7 +98,9 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
     known = [item for item, gap in zip(items, missing.flat, strict=True) if not gap]
     for item in known:
         if not isinstance(item, (numbers.Number, np.bool_)) or isinstance(item, complex):
-            raise TypeError(f"{name} must hold real numbers, but has {item!r:.60}; convert it first")
+            raise TypeError(
+                f"{name} must hold real numbers, but has {item!r:.60}; convert it first"
+            )
     whole = all(isinstance(item, numbers.Integral) and abs(int(item)) < 2**63 for item in known)
     real = np.zeros(array.shape, np.int64 if whole else np.float64)
     try:
@@ -135,7 +139,7 @@ def to_column(array: Array) -> Column:
 
     known = np.ma.compressed(array)
     low, high = int(known.min()), int(known.max())
-    offset = 0 if MISSING_INTEGER < low and high < 2**63 else (low + high) // 2
+    offset = 0 if low > MISSING_INTEGER and high < 2**63 else (low + high) // 2
     wrapped = np.array(data, dtype=np.uint64, order="C") - np.uint64(offset % 2**64)
     integers = wrapped.view(np.int64)
     if high - low == 2**64 - 1:

@@ -53,7 +53,13 @@ def broadcast(array: Array, shape: tuple[int, ...]) -> Array:
 
 
 def along_axis(
-    kernel: Kernel, width: int, y: Array, x: Array, axis: int, run: Run, seasons: Array | None = None
+    kernel: Kernel,
+    width: int,
+    y: Array,
+    x: Array,
+    axis: int,
+    run: Run,
+    seasons: Array | None = None,
 ) -> Floats:
     """Return `width` results per series, in an array shaped as y without the axis, plus a last one."""
     if y.ndim == 1:
@@ -93,5 +99,7 @@ def _slabs(y: Array, x: Array, axis: int) -> list[tuple[slice, ...]]:
             values //= size
             step = max(1, _SLAB_VALUES // values)
             cuts = [slice(start, start + step) for start in range(0, size, step)]
-            slabs = [(*slab[:dimension], cut, *slab[dimension + 1 :]) for slab in slabs for cut in cuts]
+            slabs = [
+                (*slab[:dimension], cut, *slab[dimension + 1 :]) for slab in slabs for cut in cuts
+            ]
     return slabs

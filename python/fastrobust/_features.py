@@ -29,7 +29,10 @@ class Values:
     def origins(self) -> dict[int, int]:
         """Return the median of each column of large integers."""
         middle = self.floats.shape[0] // 2
-        return {index: int(np.partition(column, middle)[middle]) for index, column in self.integers.items()}
+        return {
+            index: int(np.partition(column, middle)[middle])
+            for index, column in self.integers.items()
+        }
 
     def shifted(self, origins: dict[int, int]) -> Any:
         """Return the floats less the origins of some columns, which are taken off exactly."""
@@ -41,7 +44,9 @@ class Values:
             column = shifted.reshape(len(shifted), -1)[:, index]
             if index in self.integers:
                 high, low = np.divmod(self.integers[index], 2**32)
-                column[:] = (high.astype(float) - (origin >> 32)) * 2**32 + (low.astype(float) - origin % 2**32)
+                column[:] = (high.astype(float) - (origin >> 32)) * 2**32 + (
+                    low.astype(float) - origin % 2**32
+                )
             else:
                 column -= origin
         return shifted
@@ -57,7 +62,12 @@ def to_native(matrix: Any) -> Any:
     if isinstance(matrix, np.ndarray):
         return matrix
     indices = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
-    return np.ascontiguousarray(matrix.indptr, np.int64), indices, np.require(matrix.data, np.float64, "CA"), matrix.shape[1]
+    return (
+        np.ascontiguousarray(matrix.indptr, np.int64),
+        indices,
+        np.require(matrix.data, np.float64, "CA"),
+        matrix.shape[1],
+    )
 
 
 def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool, run: Run) -> Values:
@@ -71,7 +81,12 @@ def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool, run: Run
             validate_data(estimator, X, reset=False, skip_check_array=True)
     else:
         values = _read(estimator, X, "X", accept_sparse="csr" if sparse else False)
-        validate_data(estimator, X if hasattr(X, "shape") else values.floats, reset=reset, skip_check_array=True)
+        validate_data(
+            estimator,
+            X if hasattr(X, "shape") else values.floats,
+            reset=reset,
+            skip_check_array=True,
+        )
     _refuse_non_finite(values.floats, "X", run, getattr(estimator, "feature_names_in_", None))
     return values
 
@@ -79,11 +94,23 @@ def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool, run: Run
 def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) -> Values:
     """Check y, which may have several columns if `several`."""
     if y is None:
-        raise ValueError(f"{type(estimator).__name__} requires y to be passed, but the target y is None")
-    values = Values(y, {}, _epsilon(y.dtype)) if _is_plain(y) and y.ndim == 1 else _read(estimator, y, "y", ensure_2d=False)
-    floats = values.floats if several or values.floats.ndim == 1 else column_or_1d(values.floats, warn=True)
+        raise ValueError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None"
+        )
+    values = (
+        Values(y, {}, _epsilon(y.dtype))
+        if _is_plain(y) and y.ndim == 1
+        else _read(estimator, y, "y", ensure_2d=False)
+    )
+    floats = (
+        values.floats
+        if several or values.floats.ndim == 1
+        else column_or_1d(values.floats, warn=True)
+    )
     if floats.shape[:1] != (rows,):
-        raise ValueError(f"X and y have inconsistent numbers of samples: X has {rows} rows, and y has shape {floats.shape}")
+        raise ValueError(
+            f"X and y have inconsistent numbers of samples: X has {rows} rows, and y has shape {floats.shape}"
+        )
     _refuse_non_finite(floats.reshape(rows, -1), "y", run, None)
     return Values(np.asarray(floats, np.float64), values.integers, values.epsilon)
 
@@ -93,9 +120,13 @@ def read_weights(sample_weight: Any, rows: int) -> Array:
     weights = np.ma.filled(to_real(sample_weight, "sample_weight").astype(np.float64), np.nan)
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but needs one weight for each of the {rows} rows")
+        raise ValueError(
+            f"sample_weight has shape {weights.shape}, but needs one weight for each of the {rows} rows"
+        )
     if not (weights.min() >= 0 and weights.max() < np.inf):
-        raise ValueError("sample_weight has negative, NaN or infinite values; use 0 to leave a row out")
+        raise ValueError(
+            "sample_weight has negative, NaN or infinite values; use 0 to leave a row out"
+        )
     if not weights.any():
         raise ValueError("sample_weight is all zero; at least one weight must be non-zero")
     return weights
@@ -107,24 +138,45 @@ def _is_plain(values: Any) -> bool:
 
 
 def _epsilon(dtype: Any) -> float:
-    return max(float(np.finfo(dtype).eps), _DOUBLE_EPSILON) if dtype.kind == "f" else _DOUBLE_EPSILON
+    return (
+        max(float(np.finfo(dtype).eps), _DOUBLE_EPSILON) if dtype.kind == "f" else _DOUBLE_EPSILON
+    )
 
 
 def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
     if scipy.sparse.issparse(values):
-        matrix = check_array(values, ensure_all_finite=False, estimator=estimator, input_name=name, **options)
+        matrix = check_array(
+            values, ensure_all_finite=False, estimator=estimator, input_name=name, **options
+        )
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
         return Values(matrix.astype(np.float64, copy=False), {}, _epsilon(matrix.dtype))
 
-    if library_of(values) in ("pandas", "polars", "pyarrow") and len(getattr(values, "shape", ())) == 2 and values.shape[1]:
-        columns = [to_real(column, f"column {label!r} of {name}", _FIX_FOR_TIMES) for label, column in _columns_of(values)]
-        array = np.array([np.ma.filled(column.astype(np.float64), np.nan) if np.ma.isMA(column) else column for column in columns], np.float64).T
+    if (
+        library_of(values) in ("pandas", "polars", "pyarrow")
+        and len(getattr(values, "shape", ())) == 2
+        and values.shape[1]
+    ):
+        columns = [
+            to_real(column, f"column {label!r} of {name}", _FIX_FOR_TIMES)
+            for label, column in _columns_of(values)
+        ]
+        array = np.array(
+            [
+                np.ma.filled(column.astype(np.float64), np.nan) if np.ma.isMA(column) else column
+                for column in columns
+            ],
+            np.float64,
+        ).T
     else:
         array = to_array(values, name)
         # scikit-learn has its own words for complex numbers and stray objects.
-        if array.dtype.kind not in "cO" or holds_times(array) or any(isinstance(item, (str, int)) for item in array.flat[:1]):
+        if (
+            array.dtype.kind not in "cO"
+            or holds_times(array)
+            or any(isinstance(item, (str, int)) for item in array.flat[:1])
+        ):
             array = to_real(array, name, _FIX_FOR_TIMES)
         columns = list(array.reshape(len(array), -1).T) if array.ndim and array.size else []
         if np.ma.isMA(array):
@@ -132,10 +184,27 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
 
     dtype = np.float32 if array.dtype == np.float32 else np.float64
     if not (_is_plain(array) and array.ndim == 2):
-        array = check_array(array, dtype=dtype, ensure_all_finite=False, estimator=estimator, input_name=name, **options)
-    integers = {index: np.ma.getdata(column) for index, column in enumerate(columns) if has_large_integers(np.ma.filled(column, 0))}
-    epsilon = max((_epsilon(dtype) for dtype in {column.dtype for column in columns}), default=_DOUBLE_EPSILON)
-    return Values(np.require(array, requirements="FA" if array.flags.f_contiguous else "CA"), integers, epsilon)
+        array = check_array(
+            array,
+            dtype=dtype,
+            ensure_all_finite=False,
+            estimator=estimator,
+            input_name=name,
+            **options,
+        )
+    integers = {
+        index: np.ma.getdata(column)
+        for index, column in enumerate(columns)
+        if has_large_integers(np.ma.filled(column, 0))
+    }
+    epsilon = max(
+        (_epsilon(dtype) for dtype in {column.dtype for column in columns}), default=_DOUBLE_EPSILON
+    )
+    return Values(
+        np.require(array, requirements="FA" if array.flags.f_contiguous else "CA"),
+        integers,
+        epsilon,
+    )
 
 
 def _columns_of(frame: Any) -> Any:
@@ -156,5 +225,9 @@ def _refuse_non_finite(matrix: Any, name: str, run: Run, labels: Array | None) -
     else:
         row, column = np.argwhere(~np.isfinite(matrix))[0]
     cause = "NaN or a missing value" if np.isnan(matrix[row, column]) else "infinity"
-    place = f"row {row}" if matrix.shape[1] == 1 and labels is None else f"row {row}, column {int(column) if labels is None else labels[column]!r}"
+    place = (
+        f"row {row}"
+        if matrix.shape[1] == 1 and labels is None
+        else f"row {row}, column {int(column) if labels is None else labels[column]!r}"
+    )
     raise ValueError(f"Input {name} contains {cause}, first in {place}; drop or impute such rows")

@@ -50,5 +50,10 @@ def ransac_linear(
     run: Run,
 ) -> _Report: ...
 def ransac_python(
-    learner: object, responses: _Responses, unknowns: int, options: object, callbacks: object, run: Run
+    learner: object,
+    responses: _Responses,
+    unknowns: int,
+    options: object,
+    callbacks: object,
+    run: Run,
 ) -> _Report: ...

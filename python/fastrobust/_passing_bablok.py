@@ -58,7 +58,9 @@ def passing_bablok(
     tails = 1 - check_level("confidence", confidence)
     x, y = to_real(x, "x"), to_real(y, "y")
     if x.ndim != 1 or x.shape != y.shape:
-        raise ValueError(f"x and y must be 1-D and of one length; got shapes {x.shape} and {y.shape}")
+        raise ValueError(
+            f"x and y must be 1-D and of one length; got shapes {x.shape} and {y.shape}"
+        )
     n = len(x) - int(np.count_nonzero(missing_in(x) | missing_in(y)))
     if n < 2:
         raise ValueError(f"x and y have {n} complete pairs, and a line needs at least 2")
@@ -68,7 +70,16 @@ def passing_bablok(
     else:
         quantile, quantile_95 = (-float(stdtrit(max(n - 2, 1), p / 2)) for p in (tails, 0.05))
     table = (to_column(y), to_column(x), None, (1, len(x), 1))
-    slope, intercept, cusum = _native.passing_bablok(table, quantile, quantile_95, (check_jobs(n_jobs), None))
+    slope, intercept, cusum = _native.passing_bablok(
+        table, quantile, quantile_95, (check_jobs(n_jobs), None)
+    )
     return PassingBablokResult(
-        slope[0], intercept[0], slope[1], slope[2], intercept[1], intercept[2], float(kolmogorov(cusum)), n
+        slope[0],
+        intercept[0],
+        slope[1],
+        slope[2],
+        intercept[1],
+        intercept[2],
+        float(kolmogorov(cusum)),
+        n,
     )

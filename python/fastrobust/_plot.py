@@ -55,9 +55,17 @@ def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
 
     values = _floats(y, "y")
     if values.ndim != 1 and values.shape[1:] != (1,):
-        raise ValueError(f"y has shape {values.shape}, and plot_fit draws one target; fit and pass one")
+        raise ValueError(
+            f"y has shape {values.shape}, and plot_fit draws one target; fit and pass one"
+        )
     if x is None:
-        x = y.index if hasattr(y, "iloc") else y[y.dims[0]] if hasattr(y, "dims") else np.arange(len(values))
+        x = (
+            y.index
+            if hasattr(y, "iloc")
+            else y[y.dims[0]]
+            if hasattr(y, "dims")
+            else np.arange(len(values))
+        )
     if len(x) != len(values):
         raise ValueError(f"x has {len(x)} rows and y has {len(values)}; they must be the same")
     across, fitted = _estimator_fit(fit, x) if hasattr(fit, "predict") else _result_fit(fit, x)
@@ -78,7 +86,11 @@ def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
     ax.set_xlabel(labels[0], parse_math=False)
     ax.set_ylabel(labels[1], parse_math=False)
     # A fixed place, since searching for the best one is slow on many points.
-    legend = ax.legend(loc="upper left" if np.ravel(getattr(fit, "coef_", getattr(fit, "slope", 0)))[0] >= 0 else "upper right")
+    legend = ax.legend(
+        loc="upper left"
+        if np.ravel(getattr(fit, "coef_", getattr(fit, "slope", 0)))[0] >= 0
+        else "upper right"
+    )
     for handle in legend.legend_handles[: len(classes)]:
         handle.set(alpha=1, markersize=5)  # type: ignore[union-attr]
     return ax
@@ -98,7 +110,11 @@ def _name_of(values: Any, default: str) -> str:
 def _estimator_fit(fit: Any, x: Any) -> tuple[Array | None, Array]:
     """Return the one feature, if there is only one, and the predictions."""
     if np.ndim(x) == 1:
-        x = x.to_frame() if hasattr(x, "to_frame") and hasattr(fit, "feature_names_in_") else to_array(x, "x")[:, None]
+        x = (
+            x.to_frame()
+            if hasattr(x, "to_frame") and hasattr(fit, "feature_names_in_")
+            else to_array(x, "x")[:, None]
+        )
     fitted = fit.predict(x)
     if fitted.size != len(fitted):
         raise ValueError("fit has several targets, and plot_fit draws one; fit them one at a time")
@@ -108,7 +124,9 @@ def _estimator_fit(fit: Any, x: Any) -> tuple[Array | None, Array]:
 def _result_fit(fit: Any, x: Any) -> tuple[Array, Array]:
     """Return x as matplotlib can draw it, and the line's value there."""
     if not hasattr(fit, "slope") or np.ndim(fit.slope):
-        raise TypeError(f"fit must be a fitted estimator or the result for one series; got {fit!r:.80}")
+        raise TypeError(
+            f"fit must be a fitted estimator or the result for one series; got {fit!r:.80}"
+        )
     array = to_array(x, "x").ravel()
     times = to_times(array, "x")
     if times is None:
@@ -121,7 +139,9 @@ def _result_fit(fit: Any, x: Any) -> tuple[Array, Array]:
         if array.dtype.kind == "M":
             across = np.ma.getdata(array)
         elif hasattr(array[0], "toordinal") and not hasattr(array[0], "calendar"):
-            across = (_floats(times.ticks, "x") * float(times.tick_seconds * 10**6)).astype("datetime64[us]")
+            across = (_floats(times.ticks, "x") * float(times.tick_seconds * 10**6)).astype(
+                "datetime64[us]"
+            )
     return across, float(fit.intercept) + float(fit.slope) * numbers
 
 
@@ -129,24 +149,46 @@ def _in_view(values: Array) -> Array:
     known = values[~np.isnan(values)]
     if not known.size:
         return np.zeros(len(values), dtype=bool)
-    probe = np.random.default_rng(0).choice(known, _FEWEST_POINTS) if len(known) > _FEWEST_POINTS else known
+    probe = (
+        np.random.default_rng(0).choice(known, _FEWEST_POINTS)
+        if len(known) > _FEWEST_POINTS
+        else known
+    )
     distances = np.abs(probe - np.median(probe))
     spread = 4 * np.median(distances) or np.inf
     in_view: Array = np.abs(values - np.median(probe)) <= _VIEW_SPREADS * spread
     return in_view
 
 
-def _draw_points(ax: "Axes", across: Array, values: Array, classes: list[tuple[str, str, Any]], shown: Array) -> None:
+def _draw_points(
+    ax: "Axes", across: Array, values: Array, classes: list[tuple[str, str, Any]], shown: Array
+) -> None:
     share = min(1, _MOST_POINTS / max(len(values), 1))
     crowding = max(1, min(len(values), _MOST_POINTS) / 300)
-    style: dict[str, Any] = {"markersize": 5 / crowding**0.25, "alpha": 0.8 / crowding**0.2, "markeredgewidth": 0}
+    style: dict[str, Any] = {
+        "markersize": 5 / crowding**0.25,
+        "alpha": 0.8 / crowding**0.2,
+        "markeredgewidth": 0,
+    }
     for name, colour, members in classes:
         rows, total = np.flatnonzero(members & shown), int(members.sum())
-        label = f"{name} ({total:,})" if len(rows) == total else f"{name} ({total:,}; {total - len(rows):,} off scale)"
+        label = (
+            f"{name} ({total:,})"
+            if len(rows) == total
+            else f"{name} ({total:,}; {total - len(rows):,} off scale)"
+        )
         count = max(int(share * len(rows)), _FEWEST_POINTS)
         if len(rows) > count:
             rows = np.random.default_rng(0).choice(rows, count, replace=False)
-        ax.plot(across[rows], values[rows], "o", color=colour, label=label, rasterized=crowding > 10, **style)
+        ax.plot(
+            across[rows],
+            values[rows],
+            "o",
+            color=colour,
+            label=label,
+            rasterized=crowding > 10,
+            **style,
+        )
 
 
 def _draw_line(ax: "Axes", fit: Any, across: Array, fitted: Array) -> None:
@@ -157,4 +199,12 @@ def _draw_line(ax: "Axes", fit: Any, across: Array, fitted: Array) -> None:
     ax.plot(across[rows], fitted[rows], color="black", linewidth=1.5, label="fit")
     if isinstance(getattr(fit, "loss", None), str):
         reach = fit.threshold_**0.5 if fit.loss == "squared_error" else fit.threshold_
-        ax.fill_between(across[rows], fitted[rows] - reach, fitted[rows] + reach, color="black", alpha=0.1, linewidth=0, label="threshold")
+        ax.fill_between(
+            across[rows],
+            fitted[rows] - reach,
+            fitted[rows] + reach,
+            color="black",
+            alpha=0.1,
+            linewidth=0,
+            label="threshold",
+        )

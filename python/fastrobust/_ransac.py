@@ -195,7 +195,9 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             converged = self._search(features, targets, weights, options, run)
 
         if used is not None:
-            predicted = self._predict(all_features, (run[0], None)).reshape(all_targets.floats.shape)
+            predicted = self._predict(all_features, (run[0], None)).reshape(
+                all_targets.floats.shape
+            )
             mask = row_losses(self.loss, all_targets.floats, predicted) <= self.threshold_
             mask[used] = self.inlier_mask_
             self.inlier_mask_: Array = mask
@@ -219,7 +221,9 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         return self.n_skips_no_inliers_ + self.n_skips_invalid_data_ + self.n_skips_invalid_model_
 
     def _is_native(self) -> bool:
-        return self.estimator is None or (type(self.estimator) is LinearRegression and not self.estimator.positive)
+        return self.estimator is None or (
+            type(self.estimator) is LinearRegression and not self.estimator.positive
+        )
 
     def _predict(self, features: Values, run: Run) -> Array:
         if self._fitted_natively:
@@ -236,7 +240,9 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         return _Options(
             self._sample_size(rows, columns),
             None if threshold is None else check_number("residual_threshold", threshold, 0),
-            _DEFAULT_TRIALS if trials is None else check_count("max_trials", trials, 0, unlimited=True),
+            _DEFAULT_TRIALS
+            if trials is None
+            else check_count("max_trials", trials, 0, unlimited=True),
             check_count("max_skips", self.max_skips, 0, unlimited=True),
             check_number("stop_n_inliers", self.stop_n_inliers, 0),
             check_number("stop_score", self.stop_score),
@@ -249,12 +255,16 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         if self.min_samples is not None:
             wanted = check_number("min_samples", self.min_samples, 0, 2.0**63)
             if wanted == 0 or (wanted > 1 and not wanted.is_integer()):
-                raise ValueError(f"min_samples must be a whole number of rows, or a share below 1; got {wanted!r}")
+                raise ValueError(
+                    f"min_samples must be a whole number of rows, or a share below 1; got {wanted!r}"
+                )
             size = math.ceil(wanted * rows) if wanted < 1 else int(wanted)
         elif self.estimator is None or isinstance(self.estimator, LinearRegression):
             size = columns + 1
         else:
-            raise ValueError("`min_samples` needs to be explicitly set when estimator is not a LinearRegression.")
+            raise ValueError(
+                "`min_samples` needs to be explicitly set when estimator is not a LinearRegression."
+            )
         if size > rows:
             raise ValueError(
                 f"`min_samples` may not be larger than number of samples: n_samples = {rows}. "
@@ -262,16 +272,29 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             )
         return size
 
-    def _search(self, features: Values, targets: Values, weights: Array | None, options: _Options, run: Run) -> bool:
+    def _search(
+        self, features: Values, targets: Values, weights: Array | None, options: _Options, run: Run
+    ) -> bool:
         """Set the fitted attributes, and tell whether a stop rule ended the search."""
         native = self._is_native()
         intercept = check_flag("fit_intercept", self.fit_intercept)
         intercept &= not native or self.estimator is None or bool(self.estimator.fit_intercept)
-        origins, y_origins = (features.origins(), targets.origins()) if native and intercept else ({}, {})
+        origins, y_origins = (
+            (features.origins(), targets.origins()) if native and intercept else ({}, {})
+        )
         rows, shape = len(targets.floats), targets.floats.shape[1:]
         # Scaled so that their sums cannot overflow. Equal weights are no weights.
-        scaled = None if weights is None or weights.min() == weights.max() else np.maximum(weights / weights.max(), 1e-200)
-        responses = (targets.shifted(y_origins).ravel(order="F"), rows, scaled, (features.epsilon, targets.epsilon))
+        scaled = (
+            None
+            if weights is None or weights.min() == weights.max()
+            else np.maximum(weights / weights.max(), 1e-200)
+        )
+        responses = (
+            targets.shifted(y_origins).ravel(order="F"),
+            rows,
+            scaled,
+            (features.epsilon, targets.epsilon),
+        )
 
         def to_estimator(model: Any) -> Any:
             if not native:
@@ -283,17 +306,36 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
 
         callbacks = None
         if not native or self.is_data_valid or self.is_model_valid or callable(self.loss):
-            callbacks = Callbacks(features.floats, targets.floats, self.is_data_valid, self.is_model_valid, self.loss, to_estimator, y_origins)
+            callbacks = Callbacks(
+                features.floats,
+                targets.floats,
+                self.is_data_valid,
+                self.is_model_valid,
+                self.loss,
+                to_estimator,
+                y_origins,
+            )
         if native:
-            report = _native.ransac_linear(to_native(features.shifted(origins)), responses, intercept, options, callbacks, run)
+            report = _native.ransac_linear(
+                to_native(features.shifted(origins)), responses, intercept, options, callbacks, run
+            )
         else:
-            learner = Learner(self._prototype(weights, options.seed), features.floats, targets.floats, weights)
+            learner = Learner(
+                self._prototype(weights, options.seed), features.floats, targets.floats, weights
+            )
             unknowns = min(options.min_samples, self.n_features_in_ + 1)
             with config_context(assume_finite=True):
-                report = _native.ransac_python(learner, responses, unknowns, options, callbacks, run)
+                report = _native.ransac_python(
+                    learner, responses, unknowns, options, callbacks, run
+                )
 
         consensus, counters, converged = report
-        self.n_trials_, self.n_skips_no_inliers_, self.n_skips_invalid_data_, self.n_skips_invalid_model_ = counters
+        (
+            self.n_trials_,
+            self.n_skips_no_inliers_,
+            self.n_skips_invalid_data_,
+            self.n_skips_invalid_model_,
+        ) = counters
         if consensus is None:
             raise self._no_consensus(options)
         model, self.inlier_mask_, self.threshold_ = consensus
@@ -302,20 +344,36 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             self._keep_terms(model, shape, origins, y_origins)
         else:
             self._origins = {}
-            vars(self).update({name: getattr(model, name) for name in ("coef_", "intercept_") if hasattr(model, name)})
+            vars(self).update(
+                {
+                    name: getattr(model, name)
+                    for name in ("coef_", "intercept_")
+                    if hasattr(model, name)
+                }
+            )
         return converged
 
     def _prototype(self, weights: Array | None, seed: int) -> Any:
         """Return an unfitted copy of the caller's estimator, with its randomness fixed."""
         name = type(self.estimator).__name__
         if not (hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict")):
-            raise TypeError(f"estimator must be a regressor with fit and predict; got {self.estimator!r}")
+            raise TypeError(
+                f"estimator must be a regressor with fit and predict; got {self.estimator!r}"
+            )
         if not self.fit_intercept:
-            raise ValueError(f"fit_intercept=False applies to least squares only; set it on the {name} instead")
+            raise ValueError(
+                f"fit_intercept=False applies to least squares only; set it on the {name} instead"
+            )
         if weights is not None and not has_fit_parameter(self.estimator, "sample_weight"):
-            raise ValueError(f"{name} does not support sample_weight. Leave it out, or choose another estimator")
+            raise ValueError(
+                f"{name} does not support sample_weight. Leave it out, or choose another estimator"
+            )
         prototype = clone(self.estimator)
-        unseeded = [key for key, value in prototype.get_params().items() if key.endswith("random_state") and value is None]
+        unseeded = [
+            key
+            for key, value in prototype.get_params().items()
+            if key.endswith("random_state") and value is None
+        ]
         return prototype.set_params(**dict.fromkeys(unseeded, seed % 2**32))
 
     def _no_consensus(self, options: _Options) -> ValueError:

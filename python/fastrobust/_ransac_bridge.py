@@ -18,7 +18,9 @@ def row_losses(loss: Any, y: Array, predicted: Array) -> Array:
         return summed
     losses = np.asarray(loss(y, predicted), dtype=np.float64)
     if losses.shape not in ((len(y),), y.shape):
-        raise ValueError(f"loss must return one value for each of the {len(y)} rows; got shape {losses.shape}")
+        raise ValueError(
+            f"loss must return one value for each of the {len(y)} rows; got shape {losses.shape}"
+        )
     return np.ascontiguousarray(losses.reshape(len(y), -1).sum(axis=1))
 
 
@@ -39,19 +41,25 @@ class Learner:
     def fit(self, rows: Array) -> Any:
         """Return a copy of the estimator, fitted to some of the rows."""
         model, part = deepcopy(self.prototype), self.subset(rows)
-        model.fit(part.X, part.y, **({} if part.weights is None else {"sample_weight": part.weights}))
+        model.fit(
+            part.X, part.y, **({} if part.weights is None else {"sample_weight": part.weights})
+        )
         return model
 
     def predict(self, model: Any) -> Array:
         """Predict all rows, one target after another."""
         predicted = np.asarray(model.predict(self.X), dtype=np.float64)
         if predicted.size != self.y.size:
-            raise ValueError(f"estimator predicted shape {predicted.shape} for a y of shape {self.y.shape}")
+            raise ValueError(
+                f"estimator predicted shape {predicted.shape} for a y of shape {self.y.shape}"
+            )
         return predicted.reshape(len(self.y), -1).ravel(order="F")
 
     def score(self, model: Any, inliers: Array) -> float:
         """Return the model's own score on its inliers, which needs two of them."""
-        return float(model.score(self.X[inliers], self.y[inliers])) if inliers.sum() > 1 else -np.inf
+        return (
+            float(model.score(self.X[inliers], self.y[inliers])) if inliers.sum() > 1 else -np.inf
+        )
 
 
 @dataclass(frozen=True)
@@ -72,7 +80,9 @@ class Callbacks:
 
     def is_model_valid(self, model: Any, sample: Array) -> Any:
         """Ask the caller about a model, and the sample that it came from."""
-        return self.model_check is None or self.model_check(self.to_estimator(model), self.X[sample], self.y[sample])
+        return self.model_check is None or self.model_check(
+            self.to_estimator(model), self.X[sample], self.y[sample]
+        )
 
     def losses(self, predictions: Array) -> Array:
         """Return the caller's loss for predictions of one target after another."""

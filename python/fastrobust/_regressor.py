@@ -50,10 +50,14 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
 
     def _forget_fit(self) -> None:
         """Leave nothing of an earlier fit, in case this one fails or has other attributes."""
-        for name in [name for name in vars(self) if name.endswith("_") or name in ("_origins", "_level")]:
+        for name in [
+            name for name in vars(self) if name.endswith("_") or name in ("_origins", "_level")
+        ]:
             delattr(self, name)
 
-    def _keep_terms(self, terms: Any, shape: tuple[int, ...], origins: dict[int, int], y_origins: dict[int, int]) -> None:
+    def _keep_terms(
+        self, terms: Any, shape: tuple[int, ...], origins: dict[int, int], y_origins: dict[int, int]
+    ) -> None:
         """Store a model that was fitted to data less the origins. `shape` is that of a row of y."""
         self.coef_, self.intercept_ = split_terms(terms, shape, origins, y_origins)
         # Far from 0 the intercept is too coarse to predict with, so the level at the origins is kept.
@@ -61,13 +65,19 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self._origins = origins
 
 
-def split_terms(terms: Any, shape: tuple[int, ...], origins: dict[int, int], y_origins: dict[int, int]) -> tuple[Array, Any]:
+def split_terms(
+    terms: Any, shape: tuple[int, ...], origins: dict[int, int], y_origins: dict[int, int]
+) -> tuple[Array, Any]:
     """Return ``coef_`` and ``intercept_`` from the core's terms, which are for shifted data."""
     rows = np.array(terms, dtype=np.float64).reshape(*(shape or (1,)), -1)
     for target, row in enumerate(rows if origins or y_origins else ()):
         moved = sum(Fraction(row[column]) * origin for column, origin in origins.items())
         row[-1] = float(Fraction(row[-1]) + y_origins.get(target, 0) - moved)
-    return (rows[:, :-1].copy(), rows[:, -1].copy()) if shape else (rows[0, :-1].copy(), float(rows[0, -1]))
+    return (
+        (rows[:, :-1].copy(), rows[:, -1].copy())
+        if shape
+        else (rows[0, :-1].copy(), float(rows[0, -1]))
+    )
 
 
 def seed_from(random_state: Any) -> int:

@@ -126,7 +126,14 @@ def siegelslopes(
 
 
 def _reduce(
-    kernel: Kernel, fields: int, y: Any, x: Any, axis: _Axis, nan_policy: str, keepdims: bool, n_jobs: object
+    kernel: Kernel,
+    fields: int,
+    y: Any,
+    x: Any,
+    axis: _Axis,
+    nan_policy: str,
+    keepdims: bool,
+    n_jobs: object,
 ) -> list[Any]:
     """Run a kernel that writes its fields, and then the number of points that it used."""
     check_choice("nan_policy", nan_policy, "propagate", "omit", "raise")
@@ -147,7 +154,9 @@ def _reduce(
     if nan_policy != "omit" and (counts < y.shape[axis]).any():
         spoilt = _series_with_nan(y, x, axis, own_masks)
         if nan_policy == "raise" and spoilt.any():
-            raise ValueError("The input contains nan values; use nan_policy='omit' to leave them out")
+            raise ValueError(
+                "The input contains nan values; use nan_policy='omit' to leave them out"
+            )
     _warn_of_degenerate_series(np.isnan(results[..., 0]) & ~spoilt, counts)
     values = np.where(spoilt, np.nan, np.moveaxis(results[..., :fields], -1, 0))
     if check_flag("keepdims", keepdims):
@@ -164,7 +173,9 @@ def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int,
     else:
         y = np.atleast_1d(y)
         ndim = max(y.ndim, 0 if x is None else x.ndim)
-        axes = sorted({check_axis(one, ndim) for one in (axis if isinstance(axis, tuple) else (axis,))})
+        axes = sorted(
+            {check_axis(one, ndim) for one in (axis if isinstance(axis, tuple) else (axis,))}
+        )
         if isinstance(axis, tuple) and len(axes) != max(len(axis), 1):
             raise ValueError(f"axis must name one axis or more, each once; got {axis!r}")
         if x is not None and (x.ndim != 1 or len(axes) > 1):
@@ -177,7 +188,10 @@ def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int,
         along = axes[0]
         if len(axes) > 1:
             others = [index for index in range(ndim) if index not in axes]
-            flat = (*(y.shape[index] for index in others), math.prod(y.shape[index] for index in axes))
+            flat = (
+                *(y.shape[index] for index in others),
+                math.prod(y.shape[index] for index in axes),
+            )
             y, along = y.transpose(others + axes).reshape(flat), len(others)
             x = None if x is None else x.transpose(others + axes).reshape(flat)
 

@@ -97,7 +97,10 @@ class TheilSen(LinearRegressor):
         """
         self._forget_fit()
         intercept = check_flag("fit_intercept", self.fit_intercept)
-        sweeps, tolerance = check_count("max_iter", self.max_iter, 1), check_number("tol", self.tol, 0)
+        sweeps, tolerance = (
+            check_count("max_iter", self.max_iter, 1),
+            check_number("tol", self.tol, 0),
+        )
         options = (intercept, sweeps, tolerance, seed_from(self.random_state))
         with running(self.n_jobs, self.verbose, "TheilSen", "steps") as run:
             features = read_features(self, X, reset=True, sparse=False, run=run)
@@ -113,6 +116,8 @@ class TheilSen(LinearRegressor):
             )
         self._keep_terms(terms, (), origins, y_origins)
         if not settled:
-            message = f"The slopes did not settle in max_iter={sweeps} sweeps; raise max_iter or tol"
+            message = (
+                f"The slopes did not settle in max_iter={sweeps} sweeps; raise max_iter or tol"
+            )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self

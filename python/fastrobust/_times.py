@@ -79,7 +79,11 @@ def _seconds(duration: Any, year_days: Fraction) -> Fraction | None:
         duration = f"{int(duration.astype(np.int64)) * multiple} {_NUMPY_UNITS.get(unit, unit)}"
     elif library_of(duration) == "pandas" and hasattr(duration, "freqstr"):
         duration = duration.freqstr
-    parts = re.fullmatch(r"\s*(\d+\.?\d*)?\s*([A-Za-z]+)\s*", duration) if isinstance(duration, str) else None
+    parts = (
+        re.fullmatch(r"\s*(\d+\.?\d*)?\s*([A-Za-z]+)\s*", duration)
+        if isinstance(duration, str)
+        else None
+    )
     if not parts:
         return None
     count, unit = Fraction(parts[1] or 1), parts[2]
@@ -105,7 +109,9 @@ def to_times(array: Array, name: str) -> Times | None:
     unit, multiple = np.datetime_data(data.dtype)
     tick_seconds = _seconds(np.timedelta64(multiple, unit), year_days) or Fraction(1)  # type: ignore[call-overload]
     ticks, missing = data.astype(np.int64), mask | np.isnat(data)
-    return Times(np.ma.masked_array(ticks, missing) if missing.any() else ticks, tick_seconds, year_days)
+    return Times(
+        np.ma.masked_array(ticks, missing) if missing.any() else ticks, tick_seconds, year_days
+    )
 
 
 def _since_1970(item: Any, name: str) -> Any:

@@ -116,7 +116,9 @@ def trend(
     else:
         x, options = numeric_x(x, per, options, x_name)
         with running(n_jobs, verbose, "trend", "series") as run:
-            rows = (_trends_of_frame if is_frame else trends_along)(y, x, axis, options, seasons, run)
+            rows = (_trends_of_frame if is_frame else trends_along)(
+                y, x, axis, options, seasons, run
+            )
 
     if is_frame:
         import pandas as pd
@@ -127,15 +129,23 @@ def trend(
     return to_result(rows, per)
 
 
-def _trends_of_frame(frame: Any, x: Array | None, axis: int, options: TrendOptions, seasons: Array | None, run: Run) -> Floats:
+def _trends_of_frame(
+    frame: Any, x: Array | None, axis: int, options: TrendOptions, seasons: Array | None, run: Run
+) -> Floats:
     if all(isinstance(dtype, np.dtype) and dtype.kind == "f" for dtype in set(frame.dtypes)):
         return trends_along(frame.to_numpy(), x, axis, options, seasons, run)
 
-    columns = [to_real(column, f"column {name!r} of y", "make it the index, or pass it as x") for name, column in frame.items()]
+    columns = [
+        to_real(column, f"column {name!r} of y", "make it the index, or pass it as x")
+        for name, column in frame.items()
+    ]
     if axis == 1:
         return trends_along(np.ma.stack(columns, axis=1), x, axis, options, seasons, run)
     # Large integers would be rounded if they were stacked with other types.
-    kinds = [column.dtype.str if has_large_integers(np.ma.filled(column, 0)) else "" for column in columns]
+    kinds = [
+        column.dtype.str if has_large_integers(np.ma.filled(column, 0)) else ""
+        for column in columns
+    ]
     rows = np.empty((len(columns), len(TREND_FIELDS)))
     for kind in set(kinds):
         alike = [index for index, own in enumerate(kinds) if own == kind]

@@ -31,7 +31,11 @@ class TrendOptions:
 
 
 def check_options(
-    alternative: Any, confidence: Any, min_count: Any, autocorrelation: Any = None, season: Any = None
+    alternative: Any,
+    confidence: Any,
+    min_count: Any,
+    autocorrelation: Any = None,
+    season: Any = None,
 ) -> TrendOptions:
     """Check the options that do not depend on the data."""
     check_choice("alternative", alternative, "two-sided", "greater", "less")
@@ -47,7 +51,9 @@ def check_options(
     )
 
 
-def numeric_x(x: Any, per: Any, options: TrendOptions, name: str = "x") -> tuple[Array | None, TrendOptions]:
+def numeric_x(
+    x: Any, per: Any, options: TrendOptions, name: str = "x"
+) -> tuple[Array | None, TrendOptions]:
     """Return x as numbers, and the options with the number of those in a unit of `per`."""
     array = None if x is None else to_array(x, name)
     times = None if array is None else to_times(array, name)
@@ -59,7 +65,9 @@ def numeric_x(x: Any, per: Any, options: TrendOptions, name: str = "x") -> tuple
             )
         return None if array is None else to_real(array, name), options
     if per is None:
-        raise ValueError(f"{name} holds times, so the slope needs a unit; pass per, such as per='year'")
+        raise ValueError(
+            f"{name} holds times, so the slope needs a unit; pass per, such as per='year'"
+        )
     steps, per_steps = times.counted_for(per)
     return steps, replace(options, per=per_steps)
 
@@ -70,21 +78,29 @@ def season_labels(season: Any, x: Any, rows: int) -> Array | None:
         return None
     if isinstance(season, str):
         if season != "month":
-            raise ValueError(f"season must be a number of rows, 'month' or a label per row; got {season!r}")
+            raise ValueError(
+                f"season must be a number of rows, 'month' or a label per row; got {season!r}"
+            )
         return months_of(x)
     labels = to_array(season, "season")
     if labels.shape != (rows,):
-        raise ValueError(f"season needs one label for each of the {rows} rows; got shape {labels.shape}")
+        raise ValueError(
+            f"season needs one label for each of the {rows} rows; got shape {labels.shape}"
+        )
     data = np.ma.getdata(labels)
     if data.dtype.kind == "O":
         seen: dict[object, int] = {}
-        codes = np.array([-1 if is_missing(item) else seen.setdefault(item, len(seen)) for item in data])
+        codes = np.array(
+            [-1 if is_missing(item) else seen.setdefault(item, len(seen)) for item in data]
+        )
     else:
         codes = np.where(data == data, np.unique(data, return_inverse=True)[1], -1)
     return np.where(np.ma.getmaskarray(labels), -1, codes).astype(np.int64)
 
 
-def trends_along(y: Array, x: Array | None, axis: int, options: TrendOptions, seasons: Array | None, run: Run) -> Floats:
+def trends_along(
+    y: Array, x: Array | None, axis: int, options: TrendOptions, seasons: Array | None, run: Run
+) -> Floats:
     """Return the fields of each series, along a new last axis."""
     return along_axis(options.run, len(TREND_FIELDS), y, match_x(x, y, axis), axis, run, seasons)
 

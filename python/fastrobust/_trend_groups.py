@@ -111,10 +111,18 @@ def _number_groups(keys: list[Any]) -> tuple[Array, Array]:
     if backend is nw.Implementation.PYARROW:
         # Arrow cannot sort its dictionaries.
         keys = [nw.from_native(_decoded(key.to_native()), series_only=True) for key in keys]
-    table = nw.concat([nw.maybe_reset_index(key.alias(name).to_frame()) for key, name in zip(keys, names, strict=True)], how="horizontal")
+    table = nw.concat(
+        [
+            nw.maybe_reset_index(key.alias(name).to_frame())
+            for key, name in zip(keys, names, strict=True)
+        ],
+        how="horizontal",
+    )
     table = table.with_columns(row=nw.new_series("row", rows, backend=backend))
     first_of_row = table.select(nw.col("row").min().over(names))["row"].to_numpy()
-    firsts = table[np.flatnonzero(first_of_row == rows)].sort(names, nulls_last=True)["row"].to_numpy()
+    firsts = (
+        table[np.flatnonzero(first_of_row == rows)].sort(names, nulls_last=True)["row"].to_numpy()
+    )
     group_of_first = np.empty(len(rows), np.int64)
     group_of_first[firsts] = np.arange(len(firsts))
     return group_of_first[first_of_row], firsts

@@ -15,7 +15,13 @@ _CHUNK_BYTES = 2**25
 
 
 def lazy_trends(
-    y: Any, x: Any, axis: int, per: Any, options: TrendOptions, seasons: Array | None, n_jobs: int | None
+    y: Any,
+    x: Any,
+    axis: int,
+    per: Any,
+    options: TrendOptions,
+    seasons: Array | None,
+    n_jobs: int | None,
 ) -> Any:
     """Return the fields of each series along a new last axis, as a Dask array."""
     import dask.array
@@ -41,7 +47,9 @@ def lazy_trends(
         x, options = numeric_x(None if x is None else to_array(x, "x"), per, options)
         arrays, find = [y], partial(_chunk_trends, x=match_x(x, y, axis), per=None)
 
-    chunks = [(len(TREND_FIELDS),) if index == axis else sizes for index, sizes in enumerate(y.chunks)]
+    chunks = [
+        (len(TREND_FIELDS),) if index == axis else sizes for index, sizes in enumerate(y.chunks)
+    ]
     find = partial(find, axis=axis, options=options, seasons=seasons, run=run)
     meta = np.empty((0,) * y.ndim)
     fields = dask_array.map_blocks(find, *arrays, chunks=tuple(chunks), meta=meta, token="trend")
@@ -49,7 +57,14 @@ def lazy_trends(
 
 
 def _chunk_trends(
-    y: Array, x: Array, *, per: Any, axis: int, options: TrendOptions, seasons: Array | None, run: Any
+    y: Array,
+    x: Array,
+    *,
+    per: Any,
+    axis: int,
+    options: TrendOptions,
+    seasons: Array | None,
+    run: Any,
 ) -> Floats:
     steps, options = numeric_x(x, per, options)
     return np.moveaxis(trends_along(to_real(y, "y"), steps, axis, options, seasons, run), -1, axis)

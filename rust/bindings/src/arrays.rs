@@ -41,14 +41,21 @@ enum LayoutArgument<'py> {
 
 /// y, x, the seasons, and the layout.
 #[derive(FromPyObject)]
-pub struct TableArgument<'py>(ColumnArgument<'py>, ColumnArgument<'py>, Option<Integers<'py>>, LayoutArgument<'py>);
+pub struct TableArgument<'py>(
+    ColumnArgument<'py>,
+    ColumnArgument<'py>,
+    Option<Integers<'py>>,
+    LayoutArgument<'py>,
+);
 
 impl TableArgument<'_> {
     pub fn view(&self) -> PyResult<Table<'_>> {
         let Self(y, x, seasons, layout) = self;
         let layout = match *layout {
             LayoutArgument::Axis(outer, len, inner) => Layout::Axis { outer, len, inner },
-            LayoutArgument::Groups(ref groups, count) => Layout::groups(groups.as_slice()?, count).map_err(exception)?,
+            LayoutArgument::Groups(ref groups, count) => {
+                Layout::groups(groups.as_slice()?, count).map_err(exception)?
+            }
             LayoutArgument::Windows(ref starts) => Layout::Windows { starts: starts.as_slice()? },
         };
         let seasons = seasons.as_ref().map(Integers::as_slice).transpose()?;
@@ -71,11 +78,19 @@ fn dense<'a, T: Element + Clone>(array: &'a PyReadonlyArray2<T>) -> PyResult<Den
 impl MatrixArgument<'_> {
     pub fn view(&self) -> PyResult<Matrix<'_>> {
         Ok(match self {
-            Self::Double(array) => Matrix::double(array.shape()[0], array.shape()[1], dense(array)?),
-            Self::Single(array) => Matrix::single(array.shape()[0], array.shape()[1], dense(array)?),
+            Self::Double(array) => {
+                Matrix::double(array.shape()[0], array.shape()[1], dense(array)?)
+            }
+            Self::Single(array) => {
+                Matrix::single(array.shape()[0], array.shape()[1], dense(array)?)
+            }
             Self::Sparse(starts, columns, values, width) => Matrix::sparse(
                 *width,
-                Sparse { row_starts: starts.as_slice()?, columns: columns.as_slice()?, values: values.as_slice()? },
+                Sparse {
+                    row_starts: starts.as_slice()?,
+                    columns: columns.as_slice()?,
+                    values: values.as_slice()?,
+                },
             ),
         })
     }

@@ -18,7 +18,13 @@ pub fn all_finite(py: Python, matrix: MatrixArgument, run: Run) -> PyResult<bool
 
 /// `terms` has the coefficients and then the intercept of each target, and `out` their predictions.
 #[pyfunction]
-pub fn predict(py: Python, matrix: MatrixArgument, terms: Floats, mut out: PyReadwriteArray1<f64>, run: Run) -> PyResult<()> {
+pub fn predict(
+    py: Python,
+    matrix: MatrixArgument,
+    terms: Floats,
+    mut out: PyReadwriteArray1<f64>,
+    run: Run,
+) -> PyResult<()> {
     let (matrix, terms, out) = (matrix.view()?, terms.as_slice()?, out.as_slice_mut()?);
     run.execute(py, (matrix.stored() + out.len()) / 2, |context| {
         let mut targets = terms.chunks(matrix.columns() + 1).zip(out.chunks_mut(matrix.rows()));
@@ -37,10 +43,12 @@ pub fn fit_theil_sen(
     options: (bool, usize, f64, u64),
     run: Run,
 ) -> PyResult<(Vec<f64>, usize, bool)> {
-    let (matrix, y, (intercept, max_sweeps, tolerance, seed)) = (matrix.view()?, y.as_slice()?, options);
+    let (matrix, y, (intercept, max_sweeps, tolerance, seed)) =
+        (matrix.view()?, y.as_slice()?, options);
     let settings = TheilSenSettings { intercept, max_sweeps, tolerance, seed, epsilons };
     let effort = 25 * matrix.stored() * matrix.columns();
-    let fit = run.execute(py, effort, |context| rank::fit_theil_sen(context, matrix, y, settings))?;
+    let fit =
+        run.execute(py, effort, |context| rank::fit_theil_sen(context, matrix, y, settings))?;
     Ok((fit.terms, fit.sweeps, fit.settled))
 }
 
@@ -59,13 +67,33 @@ pub struct RansacOptions {
 
 impl RansacOptions {
     fn settings(self) -> ransac::Settings {
-        let Self { min_samples, threshold, max_trials, max_skips, stop_n_inliers, stop_score, stop_probability, loss, seed } = self;
+        let Self {
+            min_samples,
+            threshold,
+            max_trials,
+            max_skips,
+            stop_n_inliers,
+            stop_score,
+            stop_probability,
+            loss,
+            seed,
+        } = self;
         let loss = match &*loss {
             "absolute_error" => Loss::Absolute,
             "squared_error" => Loss::Squared,
             _ => Loss::Custom,
         };
-        ransac::Settings { min_samples, threshold, max_trials, max_skips, stop_n_inliers, stop_score, stop_probability, loss, seed }
+        ransac::Settings {
+            min_samples,
+            threshold,
+            max_trials,
+            max_skips,
+            stop_n_inliers,
+            stop_score,
+            stop_probability,
+            loss,
+            seed,
+        }
     }
 }
 
@@ -85,7 +113,9 @@ type Report<'py> = (Option<(Py<PyAny>, Bound<'py, PyArray1<bool>>, f64)>, [u64; 
 fn report<'py>(py: Python<'py>, outcome: Outcome<impl ToPython>) -> PyResult<Report<'py>> {
     let Counters { trials, no_inliers, invalid_data, invalid_model } = outcome.counters;
     let consensus = match outcome.consensus {
-        Some(found) => Some((found.model.to_python(py), found.inliers.into_pyarray(py), found.threshold)),
+        Some(found) => {
+            Some((found.model.to_python(py), found.inliers.into_pyarray(py), found.threshold))
+        }
         None => None,
     };
     Ok((consensus, [trials, no_inliers, invalid_data, invalid_model], outcome.converged))
@@ -106,13 +136,22 @@ pub fn ransac_linear<'py>(
     let ResponsesArgument(_, rows, _, [x_epsilon, y_epsilon]) = responses;
     // Trials beyond a few per unknown are run only on hard data, or on request.
     let unknowns = matrix.columns() as u64 + 1;
-    let trials = if settings.stop_probability == 1.0 { settings.max_trials } else { 4 * unknowns * unknowns };
+    let trials = if settings.stop_probability == 1.0 {
+        settings.max_trials
+    } else {
+        4 * unknowns * unknowns
+    };
     let per_trial = rows * unknowns as usize / 2 + 100 * settings.min_samples;
     let effort = if callbacks.is_some() { 0 } else { per_trial.saturating_mul(trials as usize) };
     let outcome = run.execute(py, effort, |context| {
         let design = Design::new(context, matrix, intercept, x_epsilon)?;
         let learner = Linear::new(design, Responses::new(context, rows, y, weights, y_epsilon)?);
-        ransac::fit(context, &learner, callbacks.as_ref().map(|callbacks| callbacks as &dyn Callbacks<_>), settings)
+        ransac::fit(
+            context,
+            &learner,
+            callbacks.as_ref().map(|callbacks| callbacks as &dyn Callbacks<_>),
+            settings,
+        )
     })?;
     report(py, outcome)
 }
@@ -132,7 +171,12 @@ pub fn ransac_python<'py>(
     let ResponsesArgument(_, rows, _, [_, y_epsilon]) = responses;
     let outcome = run.execute(py, 0, |context| {
         let responses = Responses::new(context, rows, y, weights, y_epsilon)?;
-        ransac::fit(context, &PythonLearner { learner, responses, unknowns }, Some(&callbacks), options.settings())
+        ransac::fit(
+            context,
+            &PythonLearner { learner, responses, unknowns },
+            Some(&callbacks),
+            options.settings(),
+        )
     })?;
     report(py, outcome)
 }

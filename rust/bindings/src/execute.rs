@@ -16,14 +16,21 @@ pub struct Run(Option<i64>, Option<Py<PyAny>>);
 
 impl Run {
     /// `nanoseconds` is a rough guess at how long the work takes on one thread.
-    pub fn execute<T: Send>(&self, py: Python, nanoseconds: usize, work: impl FnOnce(&Context) -> Result<T> + Send) -> PyResult<T> {
+    pub fn execute<T: Send>(
+        &self,
+        py: Python,
+        nanoseconds: usize,
+        work: impl FnOnce(&Context) -> Result<T> + Send,
+    ) -> PyResult<T> {
         let Self(n_jobs, progress) = self;
         let report = |py: Python, (done, total): (u64, u64)| match progress {
             Some(progress) => progress.call1(py, (done, total)).map(drop),
             None => Ok(()),
         };
         let interruption = OnceLock::new();
-        let observer = |done, total| match Python::try_attach(|py| py.check_signals().and_then(|()| report(py, (done, total)))) {
+        let observer = |done, total| match Python::try_attach(|py| {
+            py.check_signals().and_then(|()| report(py, (done, total)))
+        }) {
             Some(Err(error)) => interruption.set(error).is_err(),
             attached => attached.is_some(),
         };
@@ -46,6 +53,8 @@ pub fn exception(error: Error) -> PyErr {
         Error::Invalid(message) => PyValueError::new_err(message),
         Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(error.to_string()),
-        Error::Callback(cause) => cause.downcast().map_or_else(|other| PyRuntimeError::new_err(other.to_string()), |raised| *raised),
+        Error::Callback(cause) => cause
+            .downcast()
+            .map_or_else(|other| PyRuntimeError::new_err(other.to_string()), |raised| *raised),
     }
 }

@@ -37,7 +37,10 @@ fn with_python<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
     Python::attach(call).map_err(|raised| Error::Callback(Box::new(raised)))
 }
 
-fn array<'py, T: Element + Copy>(py: Python<'py>, values: &[T]) -> PyResult<Bound<'py, PyArray1<T>>> {
+fn array<'py, T: Element + Copy>(
+    py: Python<'py>,
+    values: &[T],
+) -> PyResult<Bound<'py, PyArray1<T>>> {
     Ok(try_collect(values.iter().copied()).map_err(exception)?.into_pyarray(py))
 }
 
@@ -64,8 +67,13 @@ impl Learner for PythonLearner<'_> {
     }
 
     fn subset(&self, _: &Context, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self> {
-        let learner = with_python(|py| self.learner.call_method1(py, "subset", (array(py, rows)?,)))?;
-        Ok(Self { learner, responses: self.responses.subset(rows, weights)?, unknowns: self.unknowns })
+        let learner =
+            with_python(|py| self.learner.call_method1(py, "subset", (array(py, rows)?,)))?;
+        Ok(Self {
+            learner,
+            responses: self.responses.subset(rows, weights)?,
+            unknowns: self.unknowns,
+        })
     }
 
     fn fit(&self, _: &Context, rows: Rows, _: Option<&Fitted>) -> Result<Option<Fitted>> {
@@ -80,11 +88,18 @@ impl Learner for PythonLearner<'_> {
     }
 
     fn predict(&self, _: &Context, model: &Fitted, out: &mut [f64]) -> Result<()> {
-        with_python(|py| copy_out(self.learner.bind(py).call_method1("predict", (model.to_python(py),))?, out))
+        with_python(|py| {
+            copy_out(self.learner.bind(py).call_method1("predict", (model.to_python(py),))?, out)
+        })
     }
 
     fn score(&self, model: &Fitted, inliers: &[bool]) -> Result<Option<f64>> {
-        with_python(|py| self.learner.bind(py).call_method1("score", (model.to_python(py), array(py, inliers)?))?.extract())
+        with_python(|py| {
+            self.learner
+                .bind(py)
+                .call_method1("score", (model.to_python(py), array(py, inliers)?))?
+                .extract()
+        })
     }
 }
 
@@ -94,14 +109,23 @@ pub struct PythonCallbacks(Py<PyAny>);
 
 impl<M: ToPython> Callbacks<M> for PythonCallbacks {
     fn is_data_valid(&self, sample: &[u32]) -> Result<bool> {
-        with_python(|py| self.0.bind(py).call_method1("is_data_valid", (array(py, sample)?,))?.is_truthy())
+        with_python(|py| {
+            self.0.bind(py).call_method1("is_data_valid", (array(py, sample)?,))?.is_truthy()
+        })
     }
 
     fn is_model_valid(&self, model: &M, sample: &[u32]) -> Result<bool> {
-        with_python(|py| self.0.bind(py).call_method1("is_model_valid", (model.to_python(py), array(py, sample)?))?.is_truthy())
+        with_python(|py| {
+            self.0
+                .bind(py)
+                .call_method1("is_model_valid", (model.to_python(py), array(py, sample)?))?
+                .is_truthy()
+        })
     }
 
     fn losses(&self, predictions: &[f64], out: &mut [f64]) -> Result<()> {
-        with_python(|py| copy_out(self.0.bind(py).call_method1("losses", (array(py, predictions)?,))?, out))
+        with_python(|py| {
+            copy_out(self.0.bind(py).call_method1("losses", (array(py, predictions)?,))?, out)
+        })
     }
 }

@@ -1,7 +1,9 @@
 //! The functions of one or many series. Each writes a row of `out` per series.
 
 use fastrobust_core::batch::{self, Series, Table};
-use fastrobust_core::rank::{self, Alternative, Correction, Intercept, PassingBablok, TrendSettings};
+use fastrobust_core::rank::{
+    self, Alternative, Correction, Intercept, PassingBablok, TrendSettings,
+};
 use numpy::PyReadwriteArray2;
 use pyo3::prelude::*;
 
@@ -13,7 +15,9 @@ type Out<'py> = PyReadwriteArray2<'py, f64>;
 /// A guess at the time that all series take, at so many nanoseconds a row.
 fn effort(table: &Table, per_row: usize) -> usize {
     let count = table.layout.count();
-    count.checked_sub(1).map_or(0, |last| (count + table.y.count()).max(count * table.layout.len(last) / 2) * per_row)
+    count.checked_sub(1).map_or(0, |last| {
+        (count + table.y.count()).max(count * table.layout.len(last) / 2) * per_row
+    })
 }
 
 fn intercept(separate: bool) -> Intercept {
@@ -21,15 +25,32 @@ fn intercept(separate: bool) -> Intercept {
 }
 
 #[pyfunction]
-pub fn theil_sen(py: Python, table: TableArgument, mut out: Out, separate: bool, quantile: f64, run: Run) -> PyResult<()> {
+pub fn theil_sen(
+    py: Python,
+    table: TableArgument,
+    mut out: Out,
+    separate: bool,
+    quantile: f64,
+    run: Run,
+) -> PyResult<()> {
     let (table, (out, _)) = (table.view()?, out.as_slice_mut()?.as_chunks_mut());
-    run.execute(py, effort(&table, 40), |context| batch::theil_sen(context, &table, intercept(separate), quantile, out))
+    run.execute(py, effort(&table, 40), |context| {
+        batch::theil_sen(context, &table, intercept(separate), quantile, out)
+    })
 }
 
 #[pyfunction]
-pub fn repeated_median(py: Python, table: TableArgument, mut out: Out, separate: bool, run: Run) -> PyResult<()> {
+pub fn repeated_median(
+    py: Python,
+    table: TableArgument,
+    mut out: Out,
+    separate: bool,
+    run: Run,
+) -> PyResult<()> {
     let (table, (out, _)) = (table.view()?, out.as_slice_mut()?.as_chunks_mut());
-    run.execute(py, effort(&table, 80), |context| batch::repeated_median(context, &table, intercept(separate), out))
+    run.execute(py, effort(&table, 80), |context| {
+        batch::repeated_median(context, &table, intercept(separate), out)
+    })
 }
 
 #[derive(FromPyObject)]
@@ -43,25 +64,42 @@ pub struct TrendOptions {
 }
 
 #[pyfunction]
-pub fn trend(py: Python, table: TableArgument, mut out: Out, options: TrendOptions, run: Run) -> PyResult<()> {
+pub fn trend(
+    py: Python,
+    table: TableArgument,
+    mut out: Out,
+    options: TrendOptions,
+    run: Run,
+) -> PyResult<()> {
     let TrendOptions { alternative, autocorrelation, quantile, min_count, period, per } = options;
     let alternative = match &*alternative {
         "greater" => Alternative::Greater,
         "less" => Alternative::Less,
         _ => Alternative::TwoSided,
     };
-    let correction = autocorrelation.map(|name| if name == "prewhiten" { Correction::Prewhiten } else { Correction::HamedRao });
+    let correction = autocorrelation
+        .map(|name| if name == "prewhiten" { Correction::Prewhiten } else { Correction::HamedRao });
     let settings = TrendSettings { alternative, quantile, min_count, correction, per };
     let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
-    run.execute(py, effort(&table, 40), |context| batch::trend(context, &table, settings, period, out))
+    run.execute(py, effort(&table, 40), |context| {
+        batch::trend(context, &table, settings, period, out)
+    })
 }
 
 /// Returns the slope and the intercept, each with its limits, and the cusum statistic. The method
 /// is the equivariant one if it has its `quantile_95`.
 #[pyfunction]
-pub fn passing_bablok(py: Python, table: TableArgument, quantile: f64, quantile_95: Option<f64>, run: Run) -> PyResult<([f64; 3], [f64; 3], f64)> {
+pub fn passing_bablok(
+    py: Python,
+    table: TableArgument,
+    quantile: f64,
+    quantile_95: Option<f64>,
+    run: Run,
+) -> PyResult<([f64; 3], [f64; 3], f64)> {
     let table = table.view()?;
-    let method = quantile_95.map_or(PassingBablok::Classical { quantile }, |quantile_95| PassingBablok::Equivariant { quantile, quantile_95 });
+    let method = quantile_95.map_or(PassingBablok::Classical { quantile }, |quantile_95| {
+        PassingBablok::Equivariant { quantile, quantile_95 }
+    });
     let fit = run.execute(py, effort(&table, 40), |context| {
         let mut series = Series::default();
         table.load(context, 0, &mut series)?;

@@ -22,12 +22,20 @@ pub(super) enum Places<'a> {
 impl Places<'_> {
     /// Visits the values from the series' row `first` on, each beside a slot of `out`.
     #[inline(always)]
-    pub fn zip<T: Copy, O>(self, values: &[T], first: usize, out: &mut [O], mut visit: impl FnMut(&mut O, T)) {
+    pub fn zip<T: Copy, O>(
+        self,
+        values: &[T],
+        first: usize,
+        out: &mut [O],
+        mut visit: impl FnMut(&mut O, T),
+    ) {
         match self {
             Self::Strided { start, step } => {
                 (first..).zip(out).for_each(|(row, out)| visit(out, values[start + row * step]));
             }
-            Self::Listed(rows) => rows[first..].iter().zip(out).for_each(|(&row, out)| visit(out, values[row])),
+            Self::Listed(rows) => {
+                rows[first..].iter().zip(out).for_each(|(&row, out)| visit(out, values[row]))
+            }
         }
     }
 }
@@ -70,11 +78,18 @@ impl Layout<'_> {
     pub(super) fn places(&self, series: usize) -> [Places<'_>; 2] {
         match *self {
             Self::Axis { len, inner, .. } => [
-                Places::Strided { start: series / inner * len * inner + series % inner, step: inner },
+                Places::Strided {
+                    start: series / inner * len * inner + series % inner,
+                    step: inner,
+                },
                 Places::Strided { start: 0, step: 1 },
             ],
-            Self::Groups { ref rows, ref starts } => [Places::Listed(&rows[starts[series]..starts[series + 1]]); 2],
-            Self::Windows { starts } => [Places::Strided { start: starts[series] as usize, step: 1 }; 2],
+            Self::Groups { ref rows, ref starts } => {
+                [Places::Listed(&rows[starts[series]..starts[series + 1]]); 2]
+            }
+            Self::Windows { starts } => {
+                [Places::Strided { start: starts[series] as usize, step: 1 }; 2]
+            }
         }
     }
 }

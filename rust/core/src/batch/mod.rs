@@ -51,18 +51,30 @@ fn for_each_series<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
 }
 
 /// For each series: [`rank::theil_sen`], and then the number of points used.
-pub fn theil_sen(context: &Context, table: &Table, method: Intercept, quantile: f64, out: &mut [[f64; 5]]) -> Result<()> {
+pub fn theil_sen(
+    context: &Context,
+    table: &Table,
+    method: Intercept,
+    quantile: f64,
+    out: &mut [[f64; 5]],
+) -> Result<()> {
     for_each_series(context, table, out, || {
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
-            let [slope, intercept, low, high] = rank::theil_sen(context, points, origin, method, quantile)?;
+            let [slope, intercept, low, high] =
+                rank::theil_sen(context, points, origin, method, quantile)?;
             Ok([slope, intercept, low, high, points.len() as f64])
         }
     })
 }
 
 /// For each series: [`rank::repeated_median`], and then the number of points used.
-pub fn repeated_median(context: &Context, table: &Table, method: Intercept, out: &mut [[f64; 3]]) -> Result<()> {
+pub fn repeated_median(
+    context: &Context,
+    table: &Table,
+    method: Intercept,
+    out: &mut [[f64; 3]],
+) -> Result<()> {
     for_each_series(context, table, out, || {
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
@@ -73,11 +85,19 @@ pub fn repeated_median(context: &Context, table: &Table, method: Intercept, out:
 }
 
 /// Seasons come from `period` if there is one, and else from the table's labels if it has any.
-pub fn trend(context: &Context, table: &Table, settings: TrendSettings, period: Option<usize>, out: &mut [Trend]) -> Result<()> {
+pub fn trend(
+    context: &Context,
+    table: &Table,
+    settings: TrendSettings,
+    period: Option<usize>,
+    out: &mut [Trend],
+) -> Result<()> {
     for_each_series(context, table, out, || {
         let mut finder = TrendFinder::new(context, settings);
         move |series: &mut Series| {
-            let season = period.map(Season::Period).or(table.seasons.map(|_| Season::Labels(&series.seasons)));
+            let season = period
+                .map(Season::Period)
+                .or(table.seasons.map(|_| Season::Labels(&series.seasons)));
             finder.find(series.rows(), series.origin, season)
         }
     })

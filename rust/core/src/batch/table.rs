@@ -45,13 +45,30 @@ impl Column<'_> {
     }
 
     #[inline(always)]
-    fn read(&self, places: Places, first: usize, centre: i64, out: &mut [Point], field: impl Fn(&mut Point) -> &mut f64) {
+    fn read(
+        &self,
+        places: Places,
+        first: usize,
+        centre: i64,
+        out: &mut [Point],
+        field: impl Fn(&mut Point) -> &mut f64,
+    ) {
         match self.values {
-            Values::Double(values) => places.zip(values, first, out, |out, value| *field(out) = value),
-            Values::Single(values) => places.zip(values, first, out, |out, value| *field(out) = value.into()),
+            Values::Double(values) => {
+                places.zip(values, first, out, |out, value| *field(out) = value)
+            }
+            Values::Single(values) => {
+                places.zip(values, first, out, |out, value| *field(out) = value.into())
+            }
             Values::Integer(values) => places.zip(values, first, out, |out, value| {
                 let distance = value.abs_diff(centre) as f64;
-                *field(out) = if value == i64::MIN { f64::NAN } else if value < centre { -distance } else { distance };
+                *field(out) = if value == i64::MIN {
+                    f64::NAN
+                } else if value < centre {
+                    -distance
+                } else {
+                    distance
+                };
             }),
         }
     }

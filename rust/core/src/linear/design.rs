@@ -2,10 +2,10 @@
 
 use super::matrix::{Matrix, Rows, Tile, TileRows};
 use super::triangle::Triangle;
+use crate::Result;
 use crate::error::{check_row_count, no_varying_column};
 use crate::numeric::{Random, Spread, try_collect};
 use crate::parallel::{Context, vectorized};
-use crate::Result;
 
 /// Rows from which a column's centre and spread are taken. Neither needs to be precise.
 pub(super) const SPREAD_SAMPLE: usize = 127;
@@ -36,13 +36,21 @@ pub struct Design<'a> {
 
 impl<'a> Design<'a> {
     /// Leaves out each column that depends on earlier ones or on the intercept.
-    pub fn new(context: &Context, matrix: Matrix<'a>, intercept: bool, epsilon: f64) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        matrix: Matrix<'a>,
+        intercept: bool,
+        epsilon: f64,
+    ) -> Result<Self> {
         let rows = matrix.rows();
         check_row_count(rows)?;
-        let spread_over = |count| try_collect(Random::new(0, 0).spread(count, rows).map(|row| row as u32));
+        let spread_over =
+            |count| try_collect(Random::new(0, 0).spread(count, rows).map(|row| row as u32));
         let sample = spread_over(SPREAD_SAMPLE)?;
         let mut features = Vec::new();
-        for (column, values) in matrix.copy_rows(context, &sample)?.chunks_exact(sample.len()).enumerate() {
+        for (column, values) in
+            matrix.copy_rows(context, &sample)?.chunks_exact(sample.len()).enumerate()
+        {
             let spread = Spread::of(context, values)?;
             let origin = if intercept { spread.centre } else { 0.0 };
             let size = (spread.centre - origin).abs().max(spread.deviation);
@@ -130,7 +138,8 @@ impl<'a> Design<'a> {
             status.map(|()| triangle)
         })?;
         let mut triangles = triangles.into_iter();
-        let mut whole = triangles.next().map_or_else(|| Triangle::new(self.unknowns(), right_sides), Ok)?;
+        let mut whole =
+            triangles.next().map_or_else(|| Triangle::new(self.unknowns(), right_sides), Ok)?;
         triangles.try_for_each(|triangle| whole.merge(context, &triangle))?;
         Ok(whole)
     }
@@ -140,14 +149,18 @@ impl<'a> Design<'a> {
         let ones = if self.intercept { triangle.at(0, 0).abs() } else { 0.0 };
         triangle.drop_dependent(|unknown, length| {
             // A column that was computed from earlier ones was rounded at its own magnitude.
-            let later_feature = unknown.checked_sub(usize::from(self.intercept)).filter(|&place| place > 0);
-            let offset = later_feature.map_or(0.0, |place| self.features[place].origin * self.features[place].scale);
+            let later_feature =
+                unknown.checked_sub(usize::from(self.intercept)).filter(|&place| place > 0);
+            let offset = later_feature
+                .map_or(0.0, |place| self.features[place].origin * self.features[place].scale);
             length * DEPENDENCE.max(4.0 * self.epsilon) + self.epsilon * offset.abs() * ones
         })
     }
 
     fn dependent_unknowns(&self, context: &Context, rows: Rows) -> Result<Vec<bool>> {
-        let shrink = |rows: &TileRows, tile: &mut Tile| vectorized!(context, self.shrink_rows(rows.len(), tile));
+        let shrink = |rows: &TileRows, tile: &mut Tile| {
+            vectorized!(context, self.shrink_rows(rows.len(), tile))
+        };
         Ok(self.drop_dependent(&mut self.factorise(context, rows, 0, shrink)?))
     }
 
@@ -170,7 +183,8 @@ impl<'a> Design<'a> {
 
     /// More rows for a subsample: for each column that is mostly one value, some in which it is not.
     pub(crate) fn rare_rows(&self, context: &Context, subsample: &[u32]) -> Result<Vec<u32>> {
-        let mut rare: Vec<_> = self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
+        let mut rare: Vec<_> =
+            self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
         if rare.is_empty() || subsample.len() == self.rows() {
             return Ok(Vec::new());
         }
@@ -179,22 +193,34 @@ impl<'a> Design<'a> {
             let column = &values[feature.column * subsample.len()..][..subsample.len()];
             column.iter().filter(|&&value| value != feature.spread.centre).count() < RARE_ROWS
         });
-        let pieces = context.map_ranges(if rare.is_empty() { 0 } else { self.rows() }, self.matrix.piece(), |places| {
-            let mut tile = self.tile(0, places.len())?;
-            let mut found = vec![Vec::new(); rare.len()];
-            Rows::All.for_each_tile(places, tile.height, |rows| {
-                self.matrix.load(&rows, &mut tile.values, tile.height);
-                for (feature, found) in rare.iter().zip(&mut found) {
-                    let unusual = |&index: &usize| tile.column(feature.column)[index] != feature.spread.centre;
-                    let room = RARE_ROWS - found.len();
-                    found.extend((0..rows.len()).filter(unusual).take(room).map(|index| rows.row(index) as u32));
-                }
-            });
-            Ok(found)
-        })?;
+        let pieces = context.map_ranges(
+            if rare.is_empty() { 0 } else { self.rows() },
+            self.matrix.piece(),
+            |places| {
+                let mut tile = self.tile(0, places.len())?;
+                let mut found = vec![Vec::new(); rare.len()];
+                Rows::All.for_each_tile(places, tile.height, |rows| {
+                    self.matrix.load(&rows, &mut tile.values, tile.height);
+                    for (feature, found) in rare.iter().zip(&mut found) {
+                        let unusual = |&index: &usize| {
+                            tile.column(feature.column)[index] != feature.spread.centre
+                        };
+                        let room = RARE_ROWS - found.len();
+                        found.extend(
+                            (0..rows.len())
+                                .filter(unusual)
+                                .take(room)
+                                .map(|index| rows.row(index) as u32),
+                        );
+                    }
+                });
+                Ok(found)
+            },
+        )?;
         let mut rows = Vec::new();
         for feature in 0..rare.len() {
-            let found: Vec<u32> = pieces.iter().flat_map(|piece| &piece[feature]).copied().collect();
+            let found: Vec<u32> =
+                pieces.iter().flat_map(|piece| &piece[feature]).copied().collect();
             rows.extend(Random::new(0, 0).spread(RARE_ROWS, found.len()).map(|index| found[index]));
         }
         rows.sort_unstable();

@@ -65,14 +65,21 @@ impl TileRows<'_> {
     pub fn gather<T: Copy + Into<f64>>(&self, column: &[T], step: usize, out: &mut [f64]) {
         match self {
             Self::Stretch(rows) if step == 1 => {
-                out.iter_mut().zip(&column[rows.clone()]).for_each(|(out, &value)| *out = value.into());
+                out.iter_mut()
+                    .zip(&column[rows.clone()])
+                    .for_each(|(out, &value)| *out = value.into());
             }
             Self::Stretch(rows) => {
                 let values = column[rows.start * step..].chunks(step);
-                out[..rows.len()].iter_mut().zip(values).for_each(|(out, row)| *out = row[0].into());
+                out[..rows.len()]
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(out, row)| *out = row[0].into());
             }
             Self::Listed(rows) => {
-                out.iter_mut().zip(*rows).for_each(|(out, &row)| *out = column[row as usize * step].into());
+                out.iter_mut()
+                    .zip(*rows)
+                    .for_each(|(out, &row)| *out = column[row as usize * step].into());
             }
         }
     }
@@ -92,7 +99,12 @@ impl Rows<'_> {
     }
 
     /// Visits the chosen rows in a stretch of the places, at most `height` at a time.
-    pub(crate) fn for_each_tile(self, places: Range<usize>, height: usize, mut visit: impl FnMut(TileRows)) {
+    pub(crate) fn for_each_tile(
+        self,
+        places: Range<usize>,
+        height: usize,
+        mut visit: impl FnMut(TileRows),
+    ) {
         let mut chosen = if let Self::Masked(_) = self { vec![0; height] } else { Vec::new() };
         let mut count = 0;
         let mut start = places.start;
@@ -208,8 +220,15 @@ impl<'a> Matrix<'a> {
     }
 
     #[inline(always)]
-    fn load_dense<T: Copy + Into<f64>>(&self, dense: &Dense<T>, rows: &TileRows, out: &mut [f64], height: usize) {
-        let (row_step, column_step) = if dense.column_major { (1, self.rows) } else { (self.columns, 1) };
+    fn load_dense<T: Copy + Into<f64>>(
+        &self,
+        dense: &Dense<T>,
+        rows: &TileRows,
+        out: &mut [f64],
+        height: usize,
+    ) {
+        let (row_step, column_step) =
+            if dense.column_major { (1, self.rows) } else { (self.columns, 1) };
         for (column, out) in out.chunks_exact_mut(height).enumerate() {
             rows.gather(&dense.values[column * column_step..], row_step, out);
         }
@@ -223,7 +242,8 @@ impl<'a> Matrix<'a> {
             context.check()?;
             self.load(&TileRows::Listed(rows), &mut tile.values, tile.height);
             for (column, out) in values.chunks_exact_mut(height).enumerate() {
-                out[index * tile.height..][..rows.len()].copy_from_slice(&tile.column(column)[..rows.len()]);
+                out[index * tile.height..][..rows.len()]
+                    .copy_from_slice(&tile.column(column)[..rows.len()]);
             }
         }
         Ok(values)
@@ -240,7 +260,10 @@ impl<'a> Matrix<'a> {
 
 fn all_finite<T: Copy + Sync + Into<f64>>(context: &Context, values: &[T]) -> Result<bool> {
     let pieces = context.map(values.chunks(8 * CHUNK), |values| {
-        Ok(vectorized!(context, values.iter().fold(true, |all, &value| all & value.into().is_finite())))
+        Ok(vectorized!(
+            context,
+            values.iter().fold(true, |all, &value| all & value.into().is_finite())
+        ))
     })?;
     Ok(!pieces.contains(&false))
 }

@@ -25,9 +25,18 @@ pub struct Responses<'a> {
 
 impl<'a> Responses<'a> {
     /// `values` holds one target of `rows` values after another.
-    pub fn new(context: &Context, rows: usize, values: &'a [f64], weights: Option<&'a [f64]>, epsilon: f64) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        rows: usize,
+        values: &'a [f64],
+        weights: Option<&'a [f64]>,
+        epsilon: f64,
+    ) -> Result<Self> {
         let spread = |target: &[f64]| {
-            Spread::of(context, &try_collect(Random::new(0, 0).spread(SPREAD_SAMPLE, rows).map(|row| target[row]))?)
+            Spread::of(
+                context,
+                &try_collect(Random::new(0, 0).spread(SPREAD_SAMPLE, rows).map(|row| target[row]))?,
+            )
         };
         let spreads = values.chunks_exact(rows).map(spread).collect::<Result<_>>()?;
         Ok(Self { values: values.into(), weights: weights.map(Cow::from), spreads, epsilon })
@@ -84,7 +93,8 @@ impl Design<'_> {
         })?;
         let is_determined = !self.drop_dependent(&mut triangle).contains(&true);
 
-        let mut terms = previous.map_or_else(|| vec![0.0; responses.targets() * width], <[f64]>::to_vec);
+        let mut terms =
+            previous.map_or_else(|| vec![0.0; responses.targets() * width], <[f64]>::to_vec);
         let mut solution = vec![0.0; unknowns];
         let first = usize::from(self.intercept);
         for (target, terms) in terms.chunks_exact_mut(width).enumerate() {
@@ -92,14 +102,19 @@ impl Design<'_> {
                 *unknown = terms[feature.column] / feature.scale;
             }
             triangle.solve(target, &mut solution);
-            let mut intercept = if self.intercept { solution[0] + responses.spreads[target].centre } else { 0.0 };
+            let mut intercept =
+                if self.intercept { solution[0] + responses.spreads[target].centre } else { 0.0 };
             for (feature, unknown) in self.features.iter().zip(&solution[first..]) {
                 terms[feature.column] = unknown * feature.scale;
                 intercept -= terms[feature.column] * feature.origin;
             }
             terms[width - 1] = intercept;
         }
-        Ok(terms.iter().all(|term| term.is_finite()).then_some(LinearModel { terms, is_determined, triangle }))
+        Ok(terms.iter().all(|term| term.is_finite()).then_some(LinearModel {
+            terms,
+            is_determined,
+            triangle,
+        }))
     }
 
     #[inline(always)]
@@ -112,7 +127,8 @@ impl Design<'_> {
             }
         }
         if let Some(weights) = &responses.weights {
-            let (columns, roots) = tile.values.split_at_mut((self.unknowns() + responses.targets()) * tile.height);
+            let (columns, roots) =
+                tile.values.split_at_mut((self.unknowns() + responses.targets()) * tile.height);
             let roots = &mut roots[..rows.len()];
             rows.gather(weights, 1, roots);
             roots.iter_mut().for_each(|weight| *weight = weight.sqrt());
@@ -145,31 +161,63 @@ impl Design<'_> {
         self.features.iter().map(share).sum()
     }
 
-    /// Refits each dummy-like column by the median of its own rows. `None` if there is none.
+    /// Refits each dummy-like column by the median of its own rows, where that brings more of them
+    /// within `band`. Only rows with a vote count. `None` if there is no such column.
     ///
     /// A small group whose coefficient came from an outlier looks like a group of outliers, so no
     /// refit on inliers would ever mend it.
-    pub(crate) fn recentre_groups(&self, context: &Context, responses: &Responses, model: &LinearModel) -> Result<Option<LinearModel>> {
-        let dummies: Vec<_> = self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
+    pub(crate) fn recentre_groups(
+        &self,
+        context: &Context,
+        responses: &Responses,
+        model: &LinearModel,
+        votes: &[f64],
+        band: f64,
+    ) -> Result<Option<LinearModel>> {
+        let dummies: Vec<_> =
+            self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
         if dummies.is_empty() || !self.intercept {
             return Ok(None);
         }
         let (rows, width) = (self.rows(), self.matrix.columns() + 1);
         let values = self.matrix.copy_rows(context, &try_collect(0..rows as u32)?)?;
-        let offset = |dummy: usize, row: usize| values[dummies[dummy].column * rows + row] - dummies[dummy].spread.centre;
+        let offset = |dummy: usize, row: usize| {
+            values[dummies[dummy].column * rows + row] - dummies[dummy].spread.centre
+        };
         let mut model = model.clone();
         let mut residuals = zeroed_vec(rows)?;
         for (target, terms) in model.terms.chunks_exact_mut(width).enumerate() {
             predict(context, &self.matrix, terms, &mut residuals)?;
-            residuals.iter_mut().zip(responses.target(target)).for_each(|(fitted, y)| *fitted = y - *fitted);
-            let mut correct = |offset: &dyn Fn(usize) -> f64, among: &dyn Fn(usize) -> bool| -> Result<f64> {
-                let ratios = (0..rows).filter(|&row| among(row)).map(|row| residuals[row] / offset(row));
-                let step = median(context, &try_collect(ratios.filter(|ratio| ratio.is_finite()))?, |&ratio| ratio)?;
-                let step = if step.is_nan() { 0.0 } else { step };
-                residuals.iter_mut().enumerate().for_each(|(row, residual)| *residual -= step * offset(row));
+            residuals
+                .iter_mut()
+                .zip(responses.target(target))
+                .for_each(|(fitted, y)| *fitted = y - *fitted);
+            let mut correct = |offset: &dyn Fn(usize) -> f64,
+                               among: &dyn Fn(usize) -> bool|
+             -> Result<f64> {
+                let group = try_collect((0..rows).filter(|&row| votes[row] > 0.0 && among(row)))?;
+                let ratios = group.iter().map(|&row| residuals[row] / offset(row));
+                let step = median(
+                    context,
+                    &try_collect(ratios.filter(|ratio| ratio.is_finite()))?,
+                    |&ratio| ratio,
+                )?;
+                let near = |step: f64| {
+                    group
+                        .iter()
+                        .filter(|&&row| (residuals[row] - step * offset(row)).abs() <= band)
+                        .count()
+                };
+                let step = if near(step) > near(0.0) { step } else { 0.0 };
+                residuals
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, residual)| *residual -= step * offset(row));
                 Ok(step)
             };
-            terms[width - 1] += correct(&|_| 1.0, &|row| (0..dummies.len()).all(|dummy| offset(dummy, row) == 0.0))?;
+            terms[width - 1] += correct(&|_| 1.0, &|row| {
+                (0..dummies.len()).all(|dummy| offset(dummy, row) == 0.0)
+            })?;
             for (dummy, feature) in dummies.iter().enumerate() {
                 let step = correct(&|row| offset(dummy, row), &|row| offset(dummy, row) != 0.0)?;
                 terms[feature.column] += step;
@@ -202,22 +250,40 @@ pub fn predict(context: &Context, matrix: &Matrix, terms: &[f64], out: &mut [f64
 }
 
 #[simd]
-fn predict_tile<S: Simd>(simd: S, matrix: &Matrix, start: usize, tile: &mut Tile, terms: &[f64], out: &mut [f64]) {
+fn predict_tile<S: Simd>(
+    simd: S,
+    matrix: &Matrix,
+    start: usize,
+    tile: &mut Tile,
+    terms: &[f64],
+    out: &mut [f64],
+) {
     let lanes = S::f64s::LEN;
     matrix.load(&TileRows::Stretch(start..start + out.len()), &mut tile.values, tile.height);
     for (index, out) in out.chunks_mut(8 * lanes).enumerate() {
         let strip = predict_strip(simd, tile, index * 8 * lanes, terms);
         if out.len() == 8 * lanes {
-            strip.iter().zip(out.chunks_exact_mut(lanes)).for_each(|(sum, out)| sum.store_slice(out));
+            strip
+                .iter()
+                .zip(out.chunks_exact_mut(lanes))
+                .for_each(|(sum, out)| sum.store_slice(out));
         } else {
-            strip.iter().zip(out.chunks_mut(lanes)).for_each(|(sum, out)| out.copy_from_slice(&sum.as_slice()[..out.len()]));
+            strip
+                .iter()
+                .zip(out.chunks_mut(lanes))
+                .for_each(|(sum, out)| out.copy_from_slice(&sum.as_slice()[..out.len()]));
         }
     }
 }
 
 /// Predicts eight vectors of rows. They stay in registers while the columns stream past.
 #[inline(always)]
-pub(crate) fn predict_strip<S: Simd>(simd: S, tile: &Tile, start: usize, terms: &[f64]) -> [S::f64s; 8] {
+pub(crate) fn predict_strip<S: Simd>(
+    simd: S,
+    tile: &Tile,
+    start: usize,
+    terms: &[f64],
+) -> [S::f64s; 8] {
     let lanes = S::f64s::LEN;
     let (coefficients, intercept) = terms.split_at(terms.len() - 1);
     let mut sums = [S::f64s::splat(simd, intercept[0]); 8];

@@ -41,18 +41,24 @@ impl<'a> Span<'a> {
                 break;
             }
             context.check()?;
-            offered.for_each_tile(start..extent.min(start + self.tile.height), self.tile.height, |rows| {
-                vectorized!(context, {
-                    self.design.load(&rows, &mut self.tile);
-                    self.design.shrink_rows(rows.len(), &mut self.tile);
-                    for index in 0..rows.len() {
-                        row.iter_mut().enumerate().for_each(|(column, value)| *value = self.tile.column(column)[index]);
-                        if self.take(&mut row, &mut along) {
-                            self.rows.push(rows.row(index) as u32);
+            offered.for_each_tile(
+                start..extent.min(start + self.tile.height),
+                self.tile.height,
+                |rows| {
+                    vectorized!(context, {
+                        self.design.load(&rows, &mut self.tile);
+                        self.design.shrink_rows(rows.len(), &mut self.tile);
+                        for index in 0..rows.len() {
+                            row.iter_mut().enumerate().for_each(|(column, value)| {
+                                *value = self.tile.column(column)[index]
+                            });
+                            if self.take(&mut row, &mut along) {
+                                self.rows.push(rows.row(index) as u32);
+                            }
                         }
-                    }
-                });
-            });
+                    });
+                },
+            );
         }
         Ok(())
     }

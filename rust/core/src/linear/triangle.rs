@@ -44,7 +44,10 @@ impl Triangle {
         for rows in other.entries.chunks(tile.height * self.width) {
             context.check()?;
             for (row, entries) in rows.chunks_exact(self.width).enumerate() {
-                entries.iter().enumerate().for_each(|(column, &entry)| tile.column_mut(column)[row] = entry);
+                entries
+                    .iter()
+                    .enumerate()
+                    .for_each(|(column, &entry)| tile.column_mut(column)[row] = entry);
             }
             self.absorb(context, &mut tile, rows.len() / self.width);
         }
@@ -75,7 +78,8 @@ impl Triangle {
                 let length = target[column].hypot(spare[column]);
                 let (cosine, sine) = (target[column] / length, spare[column] / length);
                 for (target, spare) in target[column..].iter_mut().zip(&mut spare[column..]) {
-                    (*target, *spare) = (cosine * *target + sine * *spare, cosine * *spare - sine * *target);
+                    (*target, *spare) =
+                        (cosine * *target + sine * *spare, cosine * *spare - sine * *target);
                 }
             }
         }
@@ -86,7 +90,8 @@ impl Triangle {
     pub fn solve(&self, right_side: usize, solution: &mut [f64]) {
         for (unknown, row) in self.entries.chunks_exact(self.width).enumerate().rev() {
             if row[unknown] != 0.0 {
-                let known: f64 = solution.iter().zip(row).skip(unknown + 1).map(|(a, b)| a * b).sum();
+                let known: f64 =
+                    solution.iter().zip(row).skip(unknown + 1).map(|(a, b)| a * b).sum();
                 solution[unknown] = (row[self.unknowns + right_side] - known) / row[unknown];
             }
         }
@@ -103,9 +108,14 @@ impl Triangle {
                 *value *= inverse;
                 *out += *value * *value;
             }
-            for (column, values) in (unknown + 1..self.unknowns).zip(later.chunks_exact_mut(tile.height)) {
+            for (column, values) in
+                (unknown + 1..self.unknowns).zip(later.chunks_exact_mut(tile.height))
+            {
                 let factor = self.at(unknown, column);
-                values.iter_mut().zip(&*solved).for_each(|(value, solved)| *value -= factor * solved);
+                values
+                    .iter_mut()
+                    .zip(&*solved)
+                    .for_each(|(value, solved)| *value -= factor * solved);
             }
         }
     }
@@ -130,13 +140,16 @@ fn reflect<S: Simd>(simd: S, triangle: &mut Triangle, tile: &mut Tile, rows: usi
         let head = old - diagonal;
         let inverse = (diagonal * head).recip();
         entries[unknown] = diagonal;
-        for (entry, other) in entries[unknown + 1..].iter_mut().zip(later.chunks_exact_mut(tile.height)) {
+        for (entry, other) in
+            entries[unknown + 1..].iter_mut().zip(later.chunks_exact_mut(tile.height))
+        {
             let other = &mut other[..padded];
             let factor = (head * *entry + dot(simd, column, other)) * inverse;
             *entry += factor * head;
             if unknown + 1 < triangle.unknowns {
                 for (other, column) in other.chunks_exact_mut(8).zip(column.chunks_exact(8)) {
-                    let sum = f64x8::from_slice(simd, column).mul_add(factor, f64x8::from_slice(simd, other));
+                    let sum = f64x8::from_slice(simd, column)
+                        .mul_add(factor, f64x8::from_slice(simd, other));
                     sum.store_slice(other);
                 }
             }

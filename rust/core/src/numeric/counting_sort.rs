@@ -140,7 +140,8 @@ struct Halves<'a> {
 impl Halves<'_> {
     /// How many of the `count` smallest keys are in the left half.
     fn left_among(&self, count: usize) -> usize {
-        let (mut low, mut high) = (count.saturating_sub(self.right.len()), count.min(self.left.len()));
+        let (mut low, mut high) =
+            (count.saturating_sub(self.right.len()), count.min(self.left.len()));
         while low < high {
             let middle = low.midpoint(high);
             if self.left[middle] < self.right[count - middle - 1] {
@@ -163,7 +164,8 @@ impl Halves<'_> {
     ) -> usize {
         let (simd, lanes) = (places.token(), S::i64s::LEN);
         let width = VECTORS * lanes;
-        let (left, right) = (&self.left[left_start..][..width], &self.right[right_start..][..width]);
+        let (left, right) =
+            (&self.left[left_start..][..width], &self.right[right_start..][..width]);
         let out = &mut out[..width];
         // Nearly sorted input mostly takes this way out.
         if left[width - 1] < right[0] {
@@ -190,7 +192,9 @@ impl Halves<'_> {
             let (third, fourth) = b.min(d).interleave(b.max(d));
             window = [first, second, third, fourth];
         }
-        for (index, (vector, out)) in window.into_iter().zip(out.chunks_exact_mut(lanes)).enumerate() {
+        for (index, (vector, out)) in
+            window.into_iter().zip(out.chunks_exact_mut(lanes)).enumerate()
+        {
             vector.store_slice(out);
             let place = S::i64s::from_fn(simd, |lane| (index * lanes + lane) as i64);
             let from_left = (vector & self.position_mask).simd_lt(self.first_of_right);
@@ -222,10 +226,12 @@ fn merge<S: Simd>(
     };
     loop {
         let remaining = left.len() + right.len();
-        let fits = left.start + width <= halves.left.len() && right.start + width <= halves.right.len();
+        let fits =
+            left.start + width <= halves.left.len() && right.start + width <= halves.right.len();
         if remaining >= width && fits {
             let out = &mut out[left.start + right.start - origin..];
-            let taken = halves.merge_windows::<S, true>((left.start, right.start), out, &mut places);
+            let taken =
+                halves.merge_windows::<S, true>((left.start, right.start), out, &mut places);
             passed += passed_by(taken, right.start);
             left.start += taken;
             right.start += width - taken;
@@ -248,7 +254,12 @@ fn merge<S: Simd>(
 
 /// Merges what no window covers: less than a window of one half, and any amount of the other.
 #[inline(always)]
-fn merge_rest(halves: &Halves, left: Range<usize>, right: Range<usize>, mut out: &mut [i64]) -> u64 {
+fn merge_rest(
+    halves: &Halves,
+    left: Range<usize>,
+    right: Range<usize>,
+    mut out: &mut [i64],
+) -> u64 {
     let mut earlier = right.start as u64;
     let (mut left, mut right) = (&halves.left[left], &halves.right[right]);
     let mut passed = 0;

@@ -23,7 +23,13 @@ const FILTER_MARGIN: f64 = 4.0;
 const FILTER_BLOCK: usize = 512;
 
 /// Writes the values of the ascending `ranks` to `found`, and leaves `values` in disarray.
-pub fn select(context: &Context, values: &mut [f64], scratch: &mut [f64], ranks: &[usize], found: &mut [f64]) {
+pub fn select(
+    context: &Context,
+    values: &mut [f64],
+    scratch: &mut [f64],
+    ranks: &[usize],
+    found: &mut [f64],
+) {
     let scratch = &mut scratch[..values.len()];
     let wanted = Wanted { ranks, found, below: 0, depth: 0 };
     dispatch!(context.level(), simd => quickselect(simd, values, scratch, wanted));
@@ -50,7 +56,11 @@ pub fn order_statistics<T: Sync, const N: usize>(
 }
 
 /// The median `value` of `items`, or NaN if there are none.
-pub fn median<T: Sync>(context: &Context, items: &[T], value: impl Fn(&T) -> f64 + Sync) -> Result<f64> {
+pub fn median<T: Sync>(
+    context: &Context,
+    items: &[T],
+    value: impl Fn(&T) -> f64 + Sync,
+) -> Result<f64> {
     if items.is_empty() {
         return Ok(f64::NAN);
     }
@@ -75,16 +85,19 @@ fn select_by_filter<T: Sync, const N: usize>(
     ranks: [usize; N],
 ) -> Result<Option<[f64; N]>> {
     let size = (items.len() as f64).powf(2.0 / 3.0) as usize;
-    let mut sample = try_collect(Random::new(0, 0).spread(size, items.len()).map(|at| value(&items[at])))?;
+    let mut sample =
+        try_collect(Random::new(0, 0).spread(size, items.len()).map(|at| value(&items[at])))?;
     let margin = (FILTER_MARGIN * 0.5 * (size as f64).sqrt()) as usize;
     let scaled = |rank: usize| (rank as f64 / items.len() as f64 * size as f64) as usize;
-    let ends = [scaled(ranks[0]).saturating_sub(margin), (scaled(ranks[N - 1]) + margin).min(size - 1)];
+    let ends =
+        [scaled(ranks[0]).saturating_sub(margin), (scaled(ranks[N - 1]) + margin).min(size - 1)];
     let mut bounds = [0.0; 2];
     select(context, &mut sample, &mut Buffer::zeroed(size)?, &ends, &mut bounds);
 
-    let pieces = context.map(items.chunks(CHUNK), |items| {
-        dispatch!(context.level(), simd => filter(simd, items, value, bounds))
-    })?;
+    let pieces = context.map(
+        items.chunks(CHUNK),
+        |items| dispatch!(context.level(), simd => filter(simd, items, value, bounds)),
+    )?;
     let [below, through_low, through_high] =
         [0, 1, 2].map(|tally| pieces.iter().map(|piece| piece.0[tally]).sum::<usize>());
     if ranks[0] < below || ranks[N - 1] >= through_high {
@@ -156,7 +169,9 @@ fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted
     }
 
     let step = len / 9;
-    let triple = |start: usize| middle_of([values[start], values[start + 3 * step], values[start + 6 * step]]);
+    let triple = |start: usize| {
+        middle_of([values[start], values[start + 3 * step], values[start + 6 * step]])
+    };
     let pivot = middle_of([triple(step / 2), triple(step + step / 2), triple(2 * step + step / 2)]);
     let mut lows = partition::<S, false>(simd, values, scratch, pivot);
     let lows_are_ties = lows == 0;
@@ -177,7 +192,8 @@ fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted
         quickselect(simd, low_values, low_scratch, wanted);
     }
     if split < ranks.len() {
-        let wanted = Wanted { ranks: &ranks[split..], found: found_high, below: below + lows, depth };
+        let wanted =
+            Wanted { ranks: &ranks[split..], found: found_high, below: below + lows, depth };
         quickselect(simd, high_values, high_scratch, wanted);
     }
 }
@@ -192,7 +208,12 @@ fn middle_of([a, b, c]: [f64; 3]) -> f64 {
 /// Packs the values below (or `THROUGH`) the pivot at the start of `values`, and the others at the
 /// start of `highs`. Returns the number of the former.
 #[inline(always)]
-fn partition<S: Simd, const THROUGH: bool>(simd: S, values: &mut [f64], highs: &mut [f64], pivot: f64) -> usize {
+fn partition<S: Simd, const THROUGH: bool>(
+    simd: S,
+    values: &mut [f64],
+    highs: &mut [f64],
+    pivot: f64,
+) -> usize {
     let lanes = S::f64s::LEN;
     let (mut read, mut lows) = (0, 0);
     while read + lanes <= values.len() {
@@ -214,7 +235,13 @@ fn partition<S: Simd, const THROUGH: bool>(simd: S, values: &mut [f64], highs: &
 
 /// The value of rank `k` is the largest one that has at most `k` smaller values.
 #[inline(always)]
-fn select_among_few<S: Simd>(simd: S, values: &[f64], ranks: &[usize], below: usize, found: &mut [f64]) {
+fn select_among_few<S: Simd>(
+    simd: S,
+    values: &[f64],
+    ranks: &[usize],
+    below: usize,
+    found: &mut [f64],
+) {
     use fearless_simd::f64x8;
     let mut padded = [f64::INFINITY; FEW];
     padded[..values.len()].copy_from_slice(values);

@@ -34,7 +34,8 @@ impl Lagged {
         lagged.places.try_reserve_exact(rows.len())?;
         for (at, &row) in rows.iter().enumerate() {
             if at > 0 {
-                place += interval.map_or(1, |interval| ((row.x - rows[at - 1].x) / interval).round() as usize);
+                place += interval
+                    .map_or(1, |interval| ((row.x - rows[at - 1].x) / interval).round() as usize);
             }
             if !row.y.is_nan() {
                 lagged.points.push(row);
@@ -48,10 +49,13 @@ impl Lagged {
     fn detrended(&self, slope: f64) -> Result<Option<Vec<f64>>> {
         // Counting x from one step before the start keeps its origin out of the rounding.
         let start = 2.0 * self.points[0].x - self.points[1].x;
-        let residuals = try_collect(self.points.iter().map(|point| point.y - slope * (point.x - start)))?;
+        let residuals =
+            try_collect(self.points.iter().map(|point| point.y - slope * (point.x - start)))?;
         let rounding = self.points.iter().map(|&point| residual_rounding(point, slope));
         let first_rounding = residual_rounding(self.points[0], slope);
-        let varies = residuals.iter().zip(rounding).any(|(residual, rounding)| (residual - residuals[0]).abs() > rounding + first_rounding);
+        let varies = residuals.iter().zip(rounding).any(|(residual, rounding)| {
+            (residual - residuals[0]).abs() > rounding + first_rounding
+        });
         Ok((varies && residuals.iter().all(|residual| residual.is_finite())).then_some(residuals))
     }
 
@@ -73,9 +77,16 @@ impl Lagged {
     pub fn prewhiten(&self, slope: f64) -> Result<(Vec<Point>, f64)> {
         let raw = self.lag_one_correlation(try_collect(self.points.iter().map(|point| point.y))?);
         // Halving changes no rank, and rules out overflow.
-        let whiten = |at: usize| Point { y: 0.5 * self.points[at].y - 0.5 * raw * self.points[at - 1].y, ..self.points[at] };
-        let detrended = self.detrended(slope)?.map_or(0.0, |residuals| self.lag_one_correlation(residuals));
-        Ok((try_collect(self.successors().map(whiten))?, ((1.0 + detrended) / (1.0 - detrended)).max(1.0)))
+        let whiten = |at: usize| Point {
+            y: 0.5 * self.points[at].y - 0.5 * raw * self.points[at - 1].y,
+            ..self.points[at]
+        };
+        let detrended =
+            self.detrended(slope)?.map_or(0.0, |residuals| self.lag_one_correlation(residuals));
+        Ok((
+            try_collect(self.successors().map(whiten))?,
+            ((1.0 + detrended) / (1.0 - detrended)).max(1.0),
+        ))
     }
 
     /// The factor on the variance of S, at least 1.
@@ -98,7 +109,11 @@ impl Lagged {
     }
 
     /// A multiple of the sums of products at every lag, by the Wiener-Khinchin theorem.
-    fn lagged_products(&self, mut values: Vec<f64>, planner: &mut RealFftPlanner<f64>) -> Result<Vec<f64>> {
+    fn lagged_products(
+        &self,
+        mut values: Vec<f64>,
+        planner: &mut RealFftPlanner<f64>,
+    ) -> Result<Vec<f64>> {
         centre(&mut values);
         let len = (self.places[values.len() - 1] + 1 + values.len()).next_power_of_two();
         let mut series = zeroed_vec(len)?;
@@ -121,8 +136,10 @@ fn sampling_interval(rows: &[Point]) -> Option<f64> {
     let single = steps().filter(|&step| step <= shortest * (1.0 + STEP_TOLERANCE));
     let (sum, count) = single.fold((0.0, 0.0), |(sum, count), step| (sum + step, count + 1.0));
     let interval = sum / count;
-    let is_whole = |step: f64| (step / interval - (step / interval).round()).abs() <= STEP_TOLERANCE;
-    (steps().all(is_whole) && steps().sum::<f64>() / interval <= SPARSEST_GRID * rows.len() as f64).then_some(interval)
+    let is_whole =
+        |step: f64| (step / interval - (step / interval).round()).abs() <= STEP_TOLERANCE;
+    (steps().all(is_whole) && steps().sum::<f64>() / interval <= SPARSEST_GRID * rows.len() as f64)
+        .then_some(interval)
 }
 
 /// Scales the values clear of overflow, takes off their mean, and returns their sum of squares.

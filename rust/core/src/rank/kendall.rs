@@ -22,7 +22,11 @@ impl Tuples {
         Self { pairs: count * (count - 1), triples: count * (count - 1) * (count - 2) }
     }
 
-    fn tied(context: &Context, sorted: &[Point], value: impl Fn(&Point) -> f64 + Sync) -> Result<Self> {
+    fn tied(
+        context: &Context,
+        sorted: &[Point],
+        value: impl Fn(&Point) -> f64 + Sync,
+    ) -> Result<Self> {
         sum_over_ties(context, sorted, value, Self::among)
     }
 }
@@ -58,12 +62,15 @@ impl Kendall {
             let all = Tuples::among(group.len());
             let x = Tuples::tied(context, &by_x[group.clone()], |point| point.x)?;
             let y = Tuples::tied(context, &by_y[group], |point| point.y)?;
-            let (untied_in_x, untied_in_y) = ((all.pairs - x.pairs) as f64, (all.pairs - y.pairs) as f64);
+            let (untied_in_x, untied_in_y) =
+                ((all.pairs - x.pairs) as f64, (all.pairs - y.pairs) as f64);
             // The textbook's sum of seven terms, factored so that nothing cancels.
             kendall.variance += untied_in_x * untied_in_y / (2 * all.pairs) as f64
-                + (all.triples - x.triples) as f64 * (all.triples - y.triples) as f64 / (9 * all.triples.max(1)) as f64;
-            kendall.short_variance +=
-                (2 * (all.triples - x.triples - y.triples) + 9 * (all.pairs - x.pairs - y.pairs)) as f64 / 18.0;
+                + (all.triples - x.triples) as f64 * (all.triples - y.triples) as f64
+                    / (9 * all.triples.max(1)) as f64;
+            kendall.short_variance += (2 * (all.triples - x.triples - y.triples)
+                + 9 * (all.pairs - x.pairs - y.pairs)) as f64
+                / 18.0;
             kendall.untied_in_x += untied_in_x / 2.0;
             kendall.untied_in_y += untied_in_y / 2.0;
         }

@@ -24,7 +24,12 @@ pub(super) fn median_residual(context: &Context, points: &[Point], slope: f64) -
     if !slope.is_finite() {
         return Ok(f64::NAN);
     }
-    median(context, points, #[inline(always)] |point| point.residual(slope))
+    median(
+        context,
+        points,
+        #[inline(always)]
+        |point| point.residual(slope),
+    )
 }
 
 /// How far `y - slope * x` can be off because the slope was rounded.

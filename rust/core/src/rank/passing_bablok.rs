@@ -35,7 +35,12 @@ const STANDARD_ERROR_SPAN: f64 = 1.4;
 const LEAST_TAU_VARIANCE: f64 = 1e-5;
 
 /// May rescale `points`.
-pub fn passing_bablok(context: &Context, points: &mut [Point], origin: Origin, method: PassingBablok) -> Result<Comparison> {
+pub fn passing_bablok(
+    context: &Context,
+    points: &mut [Point],
+    origin: Origin,
+    method: PassingBablok,
+) -> Result<Comparison> {
     let unit = if origin.x == 0.0 && origin.y == 0.0 { make_integers(points) } else { 1.0 };
     let data = Data { context, points, origin };
     let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
@@ -55,7 +60,11 @@ pub fn passing_bablok(context: &Context, points: &mut [Point], origin: Origin, m
             data.equivariant(&slopes, if is_falling { -1.0 } else { 1.0 }, quantile, quantile_95)?
         }
     };
-    Ok(Comparison { slope, intercept: intercept.map(|value| value / unit), cusum: data.cusum(&mut slopes, slope[0])? })
+    Ok(Comparison {
+        slope,
+        intercept: intercept.map(|value| value / unit),
+        cusum: data.cusum(&mut slopes, slope[0])?,
+    })
 }
 
 /// Turns decimals into the integers that they stand for, and returns the factor.
@@ -67,7 +76,9 @@ fn make_integers(points: &mut [Point]) -> f64 {
         let power = 10u128.pow(digits.unsigned_abs()) as f64;
         let scale = |value: f64, up: bool| if up { value * power } else { value / power };
         let integer = |value: f64| scale(value, digits >= 0).round_ties_even();
-        let survives = |&value: &f64| integer(value).abs() < (1u64 << 53) as f64 && scale(integer(value), digits < 0) == value;
+        let survives = |&value: &f64| {
+            integer(value).abs() < (1u64 << 53) as f64 && scale(integer(value), digits < 0) == value
+        };
         if values.iter().all(survives) {
             values.iter_mut().for_each(|value| *value = integer(*value));
             return scale(1.0, digits >= 0);
@@ -77,21 +88,28 @@ fn make_integers(points: &mut [Point]) -> f64 {
 }
 
 /// Like [`PairSlopes::select`], but a rank beyond either end is an infinite slope.
-fn select_or_infinite<const N: usize>(slopes: &mut PairSlopes, ranks: [i128; N]) -> Result<[f64; N]> {
+fn select_or_infinite<const N: usize>(
+    slopes: &mut PairSlopes,
+    ranks: [i128; N],
+) -> Result<[f64; N]> {
     let pairs = i128::from(slopes.pairs());
     let inside = |rank: i128| (0..pairs).contains(&rank);
     let Some(&spare) = ranks.iter().find(|&&rank| inside(rank)) else {
         return Ok(ranks.map(|rank| f64::INFINITY.copysign(rank as f64)));
     };
     let found = slopes.select(ranks.map(|rank| if inside(rank) { rank } else { spare } as u64))?;
-    Ok(std::array::from_fn(|at| if inside(ranks[at]) { found[at] } else { f64::INFINITY.copysign(ranks[at] as f64) }))
+    Ok(std::array::from_fn(|at| {
+        if inside(ranks[at]) { found[at] } else { f64::INFINITY.copysign(ranks[at] as f64) }
+    }))
 }
 
 fn finite_slope(slope: f64) -> Result<f64> {
     if slope.is_finite() {
         return Ok(slope);
     }
-    Err(Error::Invalid("x varies too little for a finite slope: half of the pairs or more have the same x".into()))
+    Err(Error::Invalid(
+        "x varies too little for a finite slope: half of the pairs or more have the same x".into(),
+    ))
 }
 
 /// The median and its limits, moved up by the number of slopes below -1.
@@ -102,7 +120,9 @@ fn classical_slope(slopes: &mut PairSlopes, quantile: f64) -> Result<[f64; 3]> {
     let half_width = quantile * (n * (n - 1.0) * (2.0 * n + 5.0) / 18.0).sqrt();
     let first = ((total as f64 - half_width) / 2.0).round_ties_even() as i128;
     // Slopes of exactly -1 have no rank in the paper's list, but do have one in ours.
-    let shifted = |rank: i128| rank + i128::from(minus_one.below + if rank >= 0 { minus_one.equal } else { 0 });
+    let shifted = |rank: i128| {
+        rank + i128::from(minus_one.below + if rank >= 0 { minus_one.equal } else { 0 })
+    };
     let ranks = [(total - 1).max(0) / 2, total / 2, first - 1, total - first].map(shifted);
     let [lower, upper, low, high] = select_or_infinite(slopes, ranks)?;
     Ok([finite_slope(slopes.mean_of_neighbours([lower, upper])?)?, low, high])
@@ -124,7 +144,13 @@ impl Data<'_> {
         let n = self.points.len();
         let outside = ((n as f64 + 1.0 - quantile * (n as f64).sqrt()) / 2.0).round_ties_even();
         let first = (outside as usize).saturating_sub(1).min((n - 1) / 2);
-        let [low, high] = order_statistics(self.context, self.points, #[inline(always)] |point| point.residual(slope), [first, n - 1 - first])?;
+        let [low, high] = order_statistics(
+            self.context,
+            self.points,
+            #[inline(always)]
+            |point| point.residual(slope),
+            [first, n - 1 - first],
+        )?;
         let middle = median_residual(self.context, self.points, slope)?;
         Ok([middle - low, high - middle])
     }
@@ -140,7 +166,8 @@ impl Data<'_> {
 
     fn classical_intercept(&self, [slope, low, high]: [f64; 3], quantile: f64) -> Result<[f64; 3]> {
         let intercept = self.intercept(slope)?;
-        let has_sign = |sign: f64| self.points.iter().any(|point| sign * (point.x + self.origin.x) > 0.0);
+        let has_sign =
+            |sign: f64| self.points.iter().any(|point| sign * (point.x + self.origin.x) > 0.0);
         let (positive, negative) = (has_sign(1.0), has_sign(-1.0));
         let at_limit = |slope: f64| match slope {
             slope if slope.is_finite() => self.intercept(slope),
@@ -152,19 +179,36 @@ impl Data<'_> {
             return Ok([intercept, least, most]);
         }
         // Near the middle of x, tilting the line hardly moves it, and its level is the uncertainty.
-        let [below, above] = if (high - low).is_finite() { self.residual_limits(slope, quantile)? } else { [f64::INFINITY; 2] };
-        let (below, above) = (below.hypot((intercept - least).max(0.0)), above.hypot((most - intercept).max(0.0)));
+        let [below, above] = if (high - low).is_finite() {
+            self.residual_limits(slope, quantile)?
+        } else {
+            [f64::INFINITY; 2]
+        };
+        let (below, above) =
+            (below.hypot((intercept - least).max(0.0)), above.hypot((most - intercept).max(0.0)));
         Ok([intercept, intercept - below, intercept + above])
     }
 
     /// The median absolute slope, and intervals from standard errors.
-    fn equivariant(&self, plain: &PairSlopes, sign: f64, quantile: f64, quantile_95: f64) -> Result<([f64; 3], [f64; 3])> {
+    fn equivariant(
+        &self,
+        plain: &PairSlopes,
+        sign: f64,
+        quantile: f64,
+        quantile_95: f64,
+    ) -> Result<([f64; 3], [f64; 3])> {
         // Beside their mirror image, the upper half of the slopes are the absolute values.
         let (points, len) = (plain.points(), self.points.len());
-        let mirrored = |at: usize| if at < len { points[at] } else { Point { y: -points[at - len].y, ..points[at - len] } };
+        let mirrored = |at: usize| {
+            if at < len { points[at] } else { Point { y: -points[at - len].y, ..points[at - len] } }
+        };
         let mut both = PairSlopes::grouped(self.context, vec![0..len, len..2 * len], mirrored)?;
-        let (lower_half, total) = (i128::from(plain.pairs()), i128::from(plain.pairs() + plain.vertical_pairs()));
-        let [lower, upper] = select_or_infinite(&mut both, [(total - 1).max(0) / 2, total / 2].map(|rank| lower_half + rank))?;
+        let (lower_half, total) =
+            (i128::from(plain.pairs()), i128::from(plain.pairs() + plain.vertical_pairs()));
+        let [lower, upper] = select_or_infinite(
+            &mut both,
+            [(total - 1).max(0) / 2, total / 2].map(|rank| lower_half + rank),
+        )?;
         let size = finite_slope(lower.midpoint(upper))?;
         let slope = sign * size + 0.0;
         let intercept = self.intercept(slope)?;
@@ -179,19 +223,32 @@ impl Data<'_> {
         let (n, balances) = (len as f64, balances(&mut both, points, size)?);
         let squares: f64 = balances.iter().map(|balance| balance * balance).sum();
         let pairs = n * (n - 1.0);
-        let tau_error = ((4.0 * squares - 2.0 * pairs) / (pairs * (n - 2.0) * (n - 3.0))).max(LEAST_TAU_VARIANCE).sqrt();
-        let rank = |side: f64| ((1.0 + side * quantile_95 * tau_error) / 2.0 * total as f64).round_ties_even() as i128 - 1;
-        let [low, high] = select_or_infinite(&mut both, [-1.0, 1.0].map(|side| lower_half + rank(side).clamp(0, total - 1)))?;
+        let tau_error = ((4.0 * squares - 2.0 * pairs) / (pairs * (n - 2.0) * (n - 3.0)))
+            .max(LEAST_TAU_VARIANCE)
+            .sqrt();
+        // The reference implementation centres these ranks on all pairs, identical points included.
+        // That is followed only while it keeps the median well inside.
+        let half_width = quantile_95 * tau_error * pairs / 4.0;
+        let centre = f64::min(pairs / 4.0, (total as f64 + half_width) / 2.0);
+        let rank = |side: f64| (centre + side * half_width).round_ties_even() as i128 - 1;
+        let [low, high] = select_or_infinite(
+            &mut both,
+            [-1.0, 1.0].map(|side| lower_half + rank(side).clamp(0, total - 1)),
+        )?;
         let slope_error = (high - low) / (2.0 * quantile_95);
 
         let [below, above] = self.residual_limits(slope, STANDARD_ERROR_SPAN)?;
         let level_error = (below + above) / (2.0 * STANDARD_ERROR_SPAN);
         let tilt = STANDARD_ERROR_SPAN * slope_error;
-        let tilt_error = (self.intercept(slope - tilt)? - self.intercept(slope + tilt)?) / (2.0 * STANDARD_ERROR_SPAN);
+        let tilt_error = (self.intercept(slope - tilt)? - self.intercept(slope + tilt)?)
+            / (2.0 * STANDARD_ERROR_SPAN);
         let side = self.sides(slope)?;
-        let covariance: f64 = points.iter().zip(&balances).map(|(&point, balance)| side(point) * balance).sum();
-        let correlation = (sign * 2.0 * covariance / (pairs * n.sqrt() * tau_error)).clamp(-1.0, 1.0);
-        let intercept_error = (level_error - correlation * tilt_error).hypot(tilt_error * (1.0 - correlation * correlation).sqrt());
+        let covariance: f64 =
+            points.iter().zip(&balances).map(|(&point, balance)| side(point) * balance).sum();
+        let correlation =
+            (sign * 2.0 * covariance / (pairs * n.sqrt() * tau_error)).clamp(-1.0, 1.0);
+        let intercept_error = (level_error - correlation * tilt_error)
+            .hypot(tilt_error * (1.0 - correlation * correlation).sqrt());
         Ok((with_limits(slope, slope_error), with_limits(intercept, intercept_error)))
     }
 
@@ -225,8 +282,13 @@ fn balances(both: &mut PairSlopes, points: &[Point], size: f64) -> Result<Vec<f6
         // Mirroring reverses the order of the points that share an x.
         let (mirror_sum, partners) = (len + 2 * at + column.len() - 1, len - column.len());
         for copies in column.chunk_by(|a, b| a == b) {
-            let [(under, _), (mirror_under, _)] = [at, mirror_sum - at].map(|point| under.of(point));
-            let through: usize = [at, mirror_sum - at].map(|point| over.of(point)).iter().map(|(below, equal)| below + equal).sum();
+            let [(under, _), (mirror_under, _)] =
+                [at, mirror_sum - at].map(|point| under.of(point));
+            let through: usize = [at, mirror_sum - at]
+                .map(|point| over.of(point))
+                .iter()
+                .map(|(below, equal)| below + equal)
+                .sum();
             let flatter = (under + mirror_under).saturating_sub(partners);
             let steeper = 2 * partners - through + column.len() - copies.len();
             balances[at..at + copies.len()].fill(steeper as f64 - flatter as f64);

@@ -20,7 +20,12 @@ const DIRECT_MEDIANS: usize = 16;
 const SEARCH_FROM: usize = 80;
 
 /// The slope and the intercept. NaN if all x are equal.
-pub fn repeated_median(context: &Context, points: &[Point], origin: Origin, method: Intercept) -> Result<[f64; 2]> {
+pub fn repeated_median(
+    context: &Context,
+    points: &[Point],
+    origin: Origin,
+    method: Intercept,
+) -> Result<[f64; 2]> {
     let Some(middle) = middle_points(context, points.len(), |at| points[at])? else {
         return Ok([f64::NAN; 2]);
     };
@@ -38,7 +43,9 @@ pub fn repeated_median(context: &Context, points: &[Point], origin: Origin, meth
 fn separate_intercept(context: &Context, points: &[Point], origin: Origin) -> Result<f64> {
     /// Stands in for x = 0, and keeps every ratio finite.
     const NEARLY_ZERO: f64 = 1e-100;
-    let largest = |value: &dyn Fn(&Point) -> f64| points.iter().map(|point| value(point).abs()).fold(f64::MIN_POSITIVE, f64::max);
+    let largest = |value: &dyn Fn(&Point) -> f64| {
+        points.iter().map(|point| value(point).abs()).fold(f64::MIN_POSITIVE, f64::max)
+    };
     let (x_unit, y_unit) = (largest(&|point| point.x + origin.x), largest(&|point| point.y));
     let invert = |point: Point| {
         let x = (point.x + origin.x) / x_unit;
@@ -47,8 +54,9 @@ fn separate_intercept(context: &Context, points: &[Point], origin: Origin) -> Re
     };
     // So far from x = 0 that 1 / x cannot tell the points apart, intercepts sort as slopes do.
     let middle = match origin.x {
-        0.0 => middle_points(context, points.len(), |at| invert(points[at]))?
-            .map(|middle| middle.map(|inverted| points.iter().find(|&&point| invert(point) == inverted))),
+        0.0 => middle_points(context, points.len(), |at| invert(points[at]))?.map(|middle| {
+            middle.map(|inverted| points.iter().find(|&&point| invert(point) == inverted))
+        }),
         _ => None,
     };
     let middle = match middle {
@@ -67,19 +75,34 @@ fn separate_intercept(context: &Context, points: &[Point], origin: Origin) -> Re
 }
 
 /// The two middle slopes from one point to the `partners` points that have another x.
-fn middle_slopes(context: &Context, points: &[Point], from: Point, partners: usize) -> Result<[f64; 2]> {
+fn middle_slopes(
+    context: &Context,
+    points: &[Point],
+    from: Point,
+    partners: usize,
+) -> Result<[f64; 2]> {
     let ranks = [(partners - 1) / 2, partners / 2];
-    order_statistics(context, points, #[inline(always)] |&to| if to.x == from.x { f64::INFINITY } else { from.slope_to(to) }, ranks)
+    order_statistics(
+        context,
+        points,
+        #[inline(always)]
+        |&to| if to.x == from.x { f64::INFINITY } else { from.slope_to(to) },
+        ranks,
+    )
 }
 
 /// The medians of two points as fractions, so that neither level of averaging can cancel digits.
 fn exact_medians(context: &Context, points: &[Point], middle: [Point; 2]) -> Result<[Fraction; 2]> {
     let exact_median = |from: Point| -> Result<Fraction> {
         let partners = || points.iter().filter(|to| to.x != from.x);
-        let [lower, upper] = middle_slopes(context, points, from, partners().count())?.map(|slope| {
-            let partner = partners().find(|&&to| from.slope_to(to) == slope);
-            partner.map_or_else(|| Fraction::new(slope), |&to| from.exact_slope_to(to))
-        });
+        let [lower, upper] =
+            middle_slopes(context, points, from, partners().count())?.map(|slope| {
+                // The leftmost, so that the order of the rows has no say.
+                let partner = partners()
+                    .filter(|&&to| from.slope_to(to) == slope)
+                    .min_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
+                partner.map_or_else(|| Fraction::new(slope), |&to| from.exact_slope_to(to))
+            });
         Ok(lower.midpoint(&upper))
     };
     let lower = exact_median(middle[0])?;
@@ -88,7 +111,11 @@ fn exact_medians(context: &Context, points: &[Point], middle: [Point; 2]) -> Res
 }
 
 /// The two points whose median slopes are the middle ones.
-fn middle_points(context: &Context, len: usize, point: impl Fn(usize) -> Point + Sync) -> Result<Option<[Point; 2]>> {
+fn middle_points(
+    context: &Context,
+    len: usize,
+    point: impl Fn(usize) -> Point + Sync,
+) -> Result<Option<[Point; 2]>> {
     let mut slopes = PairSlopes::new(context, len, point)?;
     if slopes.pairs() == 0 {
         return Ok(None);
@@ -97,10 +124,15 @@ fn middle_points(context: &Context, len: usize, point: impl Fn(usize) -> Point +
     candidates.try_reserve_exact(len)?;
     for run in slopes.points().chunk_by(|a, b| a.x == b.x) {
         let (first, partners) = (candidates.len() as u32, (len - run.len()) as u32);
-        let candidate = |point| Candidate { point, partners, excess: [f32::NAN; 2], median: f64::NAN };
+        let candidate =
+            |point| Candidate { point, partners, excess: [f32::NAN; 2], median: f64::NAN };
         candidates.extend((first..first + run.len() as u32).map(candidate));
     }
-    let field = Field { candidates, ranks: [(len - 1) / 2, len / 2], bounds: [f64::NEG_INFINITY, f64::INFINITY] };
+    let field = Field {
+        candidates,
+        ranks: [(len - 1) / 2, len / 2],
+        bounds: [f64::NEG_INFINITY, f64::INFINITY],
+    };
     let middle = field.select(context, &mut slopes)?;
     Ok(Some(middle.map(|point| slopes.points()[point as usize])))
 }
@@ -156,19 +188,30 @@ impl Field {
             if len <= direct || self.candidates.iter().all(|candidate| !candidate.median.is_nan()) {
                 compute_medians(context, slopes.points(), &mut self.candidates)?;
                 let ranked = self.ranks.map(|rank| {
-                    self.candidates.select_nth_unstable_by(rank, |a, b| a.median.total_cmp(&b.median)).1.point
+                    self.candidates
+                        .select_nth_unstable_by(rank, |a, b| a.median.total_cmp(&b.median))
+                        .1
+                        .point
                 });
                 return Ok(ranked);
             }
 
             // Aim past the ranks, at the side that has more to lose.
             let margin = (len as f64).sqrt() + len as f64 / 64.0;
-            let place = self.ranks[0] as f64 + if 2 * self.ranks[0] < len { margin } else { -margin };
+            let place =
+                self.ranks[0] as f64 + if 2 * self.ranks[0] < len { margin } else { -margin };
             let guess = if (high - low).is_finite() && !stalled {
                 let rank = (place as usize).min(len - 1);
-                order_statistics(context, &self.candidates, |candidate| candidate.estimate([low, high]), [rank])?[0]
+                order_statistics(
+                    context,
+                    &self.candidates,
+                    |candidate| candidate.estimate([low, high]),
+                    [rank],
+                )?[0]
             } else {
-                let mut sample = try_collect(random.spread(DIRECT_MEDIANS / 2, len).map(|at| self.candidates[at]))?;
+                let mut sample = try_collect(
+                    random.spread(DIRECT_MEDIANS / 2, len).map(|at| self.candidates[at]),
+                )?;
                 compute_medians(context, slopes.points(), &mut sample)?;
                 sample.sort_unstable_by(|a, b| a.median.total_cmp(&b.median));
                 let share = self.ranks[0] as f64 / len as f64;
@@ -189,15 +232,27 @@ impl Field {
             let [below, equal, above] = self.split(context, slopes, slope)?;
             let (less, through) = (below.len(), below.len() + equal.len());
             let lower = |ranks| Field { candidates: below, ranks, bounds: [low, slope] };
-            let upper = |ranks: [usize; 2]| Field { candidates: above, ranks: ranks.map(|rank| rank - through), bounds: [slope, high] };
+            let upper = |ranks: [usize; 2]| Field {
+                candidates: above,
+                ranks: ranks.map(|rank| rank - through),
+                bounds: [slope, high],
+            };
             let [first, second] = self.ranks;
             self = if second < less {
                 lower([first, second])
             } else if first >= through {
                 upper([first, second])
             } else {
-                let first = if first < less { lower([first; 2]).select(context, slopes)?[0] } else { equal[0].point };
-                let second = if second >= through { upper([second; 2]).select(context, slopes)?[0] } else { equal[0].point };
+                let first = if first < less {
+                    lower([first; 2]).select(context, slopes)?[0]
+                } else {
+                    equal[0].point
+                };
+                let second = if second >= through {
+                    upper([second; 2]).select(context, slopes)?[0]
+                } else {
+                    equal[0].point
+                };
                 return Ok([first, second]);
             };
             stalled = !stalled && 4 * self.candidates.len() > 3 * len;
@@ -205,9 +260,15 @@ impl Field {
     }
 
     /// Takes the candidates out, parted into those whose median is below, at and above `slope`.
-    fn split(&mut self, context: &Context, slopes: &mut PairSlopes, slope: f64) -> Result<[Vec<Candidate>; 3]> {
+    fn split(
+        &mut self,
+        context: &Context,
+        slopes: &mut PairSlopes,
+        slope: f64,
+    ) -> Result<[Vec<Candidate>; 3]> {
         let counts = slopes.count_per_point(slope)?;
-        let side = |candidate: &Candidate| candidate.side(slope, counts.of(candidate.point as usize));
+        let side =
+            |candidate: &Candidate| candidate.side(slope, counts.of(candidate.point as usize));
         let mut candidates = std::mem::take(&mut self.candidates);
 
         let unsure = context.map_ranges(candidates.len(), CHUNK, |place| {
@@ -232,7 +293,8 @@ impl Field {
         for mut candidate in candidates {
             let side = side(&candidate).unwrap_or(Ordering::Equal);
             let below = counts.of(candidate.point as usize).0;
-            candidate.excess[usize::from(side.is_lt())] = (below as f64 - f64::from(candidate.partners) / 2.0) as f32;
+            candidate.excess[usize::from(side.is_lt())] =
+                (below as f64 - f64::from(candidate.partners) / 2.0) as f32;
             let part = &mut parts[(side as i8 + 1) as usize];
             part.try_reserve(1)?;
             part.push(candidate);
@@ -246,11 +308,16 @@ fn mean([lower, upper]: [f64; 2]) -> f64 {
     lower.max(f64::MIN).midpoint(upper.min(f64::MAX))
 }
 
-fn compute_medians(context: &Context, points: &[Point], candidates: &mut [Candidate]) -> Result<()> {
+fn compute_medians(
+    context: &Context,
+    points: &[Point],
+    candidates: &mut [Candidate],
+) -> Result<()> {
     context.fill(candidates, CHUNK.div_ceil(points.len()), |_, candidates| {
         for candidate in candidates.iter_mut().filter(|candidate| candidate.median.is_nan()) {
             let from = points[candidate.point as usize];
-            candidate.median = mean(middle_slopes(context, points, from, candidate.partners as usize)?);
+            candidate.median =
+                mean(middle_slopes(context, points, from, candidate.partners as usize)?);
         }
         Ok(())
     })?;

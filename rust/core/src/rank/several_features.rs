@@ -5,23 +5,20 @@
 //! Gram-Schmidt with Theil-Sen slopes, since correlated columns would never settle.
 
 use super::line::median_residual;
-use crate::linear::{Design, Matrix, Responses, Rows, predict};
-use crate::numeric::{NORMAL_MAD, Random, Spread, median, order_statistics, try_collect, zeroed_vec};
+use crate::linear::{Design, Matrix, Responses, predict};
+use crate::numeric::{
+    NORMAL_MAD, Random, Spread, median, order_statistics, try_collect, zeroed_vec,
+};
 use crate::parallel::Context;
+use crate::ransac::{Linear, inliers_from};
 use crate::slopes::{PairSlopes, Point};
 use crate::{Error, Result};
 
 /// The share of rows, nearest the centre of X, from which the fit starts.
 const CENTRAL_SHARE: f64 = 0.75;
 
-/// Rows farther from the fit than this many robust standard deviations are gross outliers.
-const OUTLIER_CUT: f64 = 3.0;
-
 /// The start only has to tell outliers from the rest, so it settles roughly.
 const START: Patience = Patience { sweeps: 12, tolerance: 0.03 };
-
-/// The set of outliers nearly always stands after three rounds.
-const TRIMMING_ROUNDS: usize = 10;
 
 /// A column is discrete if this share of its values or more are the same.
 const DISCRETE_SHARE: f64 = 0.3;
@@ -48,7 +45,12 @@ pub struct TheilSenFit {
     pub settled: bool,
 }
 
-pub fn fit_theil_sen(context: &Context, matrix: Matrix, y: &[f64], settings: TheilSenSettings) -> Result<TheilSenFit> {
+pub fn fit_theil_sen(
+    context: &Context,
+    matrix: Matrix,
+    y: &[f64],
+    settings: TheilSenSettings,
+) -> Result<TheilSenFit> {
     let fit = match matrix.as_single_column() {
         Some(x) => fit_one_feature(context, x, y, settings.intercept)?,
         None => fit_several_features(context, &matrix, y, settings)?,
@@ -59,7 +61,12 @@ pub fn fit_theil_sen(context: &Context, matrix: Matrix, y: &[f64], settings: The
     Err(Error::Invalid("the coefficients overflow float64; rescale X or y".into()))
 }
 
-fn fit_one_feature(context: &Context, x: &[f64], y: &[f64], intercept: bool) -> Result<TheilSenFit> {
+fn fit_one_feature(
+    context: &Context,
+    x: &[f64],
+    y: &[f64],
+    intercept: bool,
+) -> Result<TheilSenFit> {
     context.expect_steps(2);
     let point = |at: usize| Point { x: x[at], y: y[at] };
     let terms = if intercept {
@@ -85,16 +92,37 @@ fn median_ratio(context: &Context, points: &[Point]) -> Result<f64> {
         return Ok(f64::NAN);
     }
     let ratio = |point: &Point| point.y / point.x;
-    let middle = order_statistics(context, points, ratio, [(points.len() - 1) / 2, points.len() / 2])?;
-    let exact = |slope: f64| Some(Point { x: 0.0, y: 0.0 }.exact_slope_to(*points.iter().find(|point| ratio(point) == slope)?));
-    Ok(exact(middle[0]).zip(exact(middle[1])).map_or(f64::NAN, |(lower, upper)| lower.midpoint(&upper).round()))
+    let middle =
+        order_statistics(context, points, ratio, [(points.len() - 1) / 2, points.len() / 2])?;
+    let exact = |slope: f64| {
+        Some(
+            Point { x: 0.0, y: 0.0 }
+                .exact_slope_to(*points.iter().find(|point| ratio(point) == slope)?),
+        )
+    };
+    Ok(exact(middle[0])
+        .zip(exact(middle[1]))
+        .map_or(f64::NAN, |(lower, upper)| lower.midpoint(&upper).round()))
 }
 
-fn fit_several_features(context: &Context, matrix: &Matrix, y: &[f64], settings: TheilSenSettings) -> Result<TheilSenFit> {
+fn fit_several_features(
+    context: &Context,
+    matrix: &Matrix,
+    y: &[f64],
+    settings: TheilSenSettings,
+) -> Result<TheilSenFit> {
     let order = canonical_order(context, matrix, y)?;
     let (rows, width) = (order.len(), matrix.columns());
-    let (values, y) = (matrix.copy_rows(context, &order)?, try_collect(order.iter().map(|&row| y[row as usize]))?);
-    let design = Design::new(context, Matrix::from_columns(rows, &*values), settings.intercept, settings.epsilons[0])?;
+    let (values, y) = (
+        matrix.copy_rows(context, &order)?,
+        try_collect(order.iter().map(|&row| y[row as usize]))?,
+    );
+    let design = Design::new(
+        context,
+        Matrix::from_columns(rows, &*values),
+        settings.intercept,
+        settings.epsilons[0],
+    )?;
     let column = |feature: usize| &values[design.features[feature].column * rows..][..rows];
     if let [only] = design.features[..] {
         let mut fit = fit_one_feature(context, column(0), &y, settings.intercept)?;
@@ -105,19 +133,30 @@ fn fit_several_features(context: &Context, matrix: &Matrix, y: &[f64], settings:
     }
 
     let responses = Responses::new(context, rows, &y, None, settings.epsilons[1])?;
-    let fitter = Fitter { context, design: &design, values: &values, responses: &responses };
+    let linear = Linear::new(design, responses);
+    let Linear { design, responses, .. } = &linear;
+    let fitter = Fitter { context, design, values: &values, responses };
     let size = subsample_size(design.features.len());
-    let mut subsample = try_collect(Random::new(settings.seed, 0).spread(size, rows).map(|row| row as u32))?;
+    let mut subsample =
+        try_collect(Random::new(settings.seed, 0).spread(size, rows).map(|row| row as u32))?;
     subsample.extend(design.rare_rows(context, &subsample)?);
 
     let mut terms = vec![0.0; width + 1];
-    let mut basis = fitter.decorrelate(&subsample)?;
+    // A far cluster would pass for correlation, so it is left out of the decorrelation too.
+    let basis = fitter.decorrelate(&fitter.central_rows(&fitter.axes(&subsample)?, &subsample)?)?;
     let central = fitter.central_rows(&basis, &subsample)?;
     fitter.settle(&basis, &central, &mut terms, START)?;
-    let (trusted, cut) = fitter.trim(&subsample, central, &mut terms)?;
+    let start = fitter.nearest_rows(&central, &terms)?;
 
-    basis = fitter.decorrelate(&trusted)?;
-    let used = if subsample.len() == rows { trusted } else { fitter.trim_all(&mut terms, cut)? };
+    let mut used = try_collect(0..rows as u32)?;
+    if let Some(consensus) = inliers_from(context, &linear, &start, settings.seed)? {
+        let is_used = consensus.unstuck.unwrap_or(consensus.inliers);
+        used.retain(|&row| is_used[row as usize]);
+        terms = consensus.model.terms;
+    }
+    let trusted =
+        try_collect(Random::new(settings.seed, 1).spread(size, used.len()).map(|at| used[at]))?;
+    let basis = fitter.decorrelate(&trusted)?;
     let patience = Patience { sweeps: settings.max_sweeps, tolerance: settings.tolerance };
     let (sweeps, settled) = fitter.settle(&basis, &used, &mut terms, patience)?;
     Ok(TheilSenFit { terms, sweeps, settled })
@@ -127,11 +166,15 @@ fn fit_several_features(context: &Context, matrix: &Matrix, y: &[f64], settings:
 fn canonical_order(context: &Context, matrix: &Matrix, y: &[f64]) -> Result<Vec<u32>> {
     let by_y = PairSlopes::new(context, y.len(), |row| Point { x: y[row], y: row as f64 })?;
     let mut order = try_collect(by_y.points().iter().map(|point| point.y as u32))?;
-    for ties in order.chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize]).filter(|ties| ties.len() > 1) {
+    for ties in
+        order.chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize]).filter(|ties| ties.len() > 1)
+    {
         let values = matrix.copy_rows(context, ties)?;
         let row = |at: usize| values[at..].iter().step_by(ties.len());
         let mut places = try_collect(0..ties.len())?;
-        places.sort_unstable_by(|&a, &b| row(a).partial_cmp(row(b)).unwrap_or(std::cmp::Ordering::Equal));
+        places.sort_unstable_by(|&a, &b| {
+            row(a).partial_cmp(row(b)).unwrap_or(std::cmp::Ordering::Equal)
+        });
         let sorted = try_collect(places.into_iter().map(|at| ties[at]))?;
         ties.copy_from_slice(&sorted);
     }
@@ -165,8 +208,19 @@ impl Fitter<'_> {
     /// their images through the origin, which is far more efficient than the median of y / x.
     fn slope(&self, x: &[f64], y: &[f64]) -> Result<f64> {
         let len = x.len();
-        let point = |at: usize| if at < len { Point { x: x[at], y: y[at] } } else { Point { x: -x[at - len], y: -y[at - len] } };
-        let slope = PairSlopes::new(self.context, if self.design.intercept { len } else { 2 * len }, point)?.median()?;
+        let point = |at: usize| {
+            if at < len {
+                Point { x: x[at], y: y[at] }
+            } else {
+                Point { x: -x[at - len], y: -y[at - len] }
+            }
+        };
+        let slope = PairSlopes::new(
+            self.context,
+            if self.design.intercept { len } else { 2 * len },
+            point,
+        )?
+        .median()?;
         Ok(if slope.is_finite() { slope } else { 0.0 })
     }
 
@@ -183,7 +237,10 @@ impl Fitter<'_> {
 
     fn residuals(&self, matrix: &Matrix, rows: &[u32], terms: &[f64]) -> Result<Vec<f64>> {
         let (mut residuals, y) = (self.combine(matrix, terms)?, self.responses.target(0));
-        residuals.iter_mut().zip(rows).for_each(|(fitted, &row)| *fitted = bounded(y[row as usize] - *fitted));
+        residuals
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(fitted, &row)| *fitted = bounded(y[row as usize] - *fitted));
         Ok(residuals)
     }
 
@@ -192,26 +249,41 @@ impl Fitter<'_> {
         self.design.rounding(terms) + self.responses.spreads[0].rounding(self.responses.epsilon)
     }
 
-    /// Discrete columns come first and so stay discrete: with a little of another column mixed in,
-    /// the pairs within a level would outvote those between levels.
-    fn decorrelate(&self, rows: &[u32]) -> Result<Vec<Direction>> {
+    /// The columns themselves. Discrete ones come first, and so stay discrete when decorrelated: with
+    /// a little of another column mixed in, the pairs within a level would outvote the others.
+    fn axes(&self, rows: &[u32]) -> Result<Vec<Direction>> {
         let width = self.design.matrix.columns();
-        let mut columns = Vec::new();
+        let mut axes = Vec::new();
         for feature in &self.design.features {
             let column = &self.values[feature.column * self.design.rows()..];
-            let values = try_collect(rows.iter().map(|&row| bounded(column[row as usize] - feature.origin)))?;
+            let values = try_collect(rows.iter().map(|&row| column[row as usize]))?;
             let mut terms = zeroed_vec(width + 1)?;
             (terms[feature.column], terms[width]) = (1.0, -feature.origin);
-            columns.push((Direction { terms, is_discrete: is_discrete(self.context, &values)? }, values));
+            axes.push(Direction { terms, is_discrete: is_discrete(self.context, &values)? });
         }
-        columns.sort_by_key(|(direction, _)| !direction.is_discrete);
+        axes.sort_by_key(|axis| !axis.is_discrete);
+        Ok(axes)
+    }
+
+    fn decorrelate(&self, rows: &[u32]) -> Result<Vec<Direction>> {
+        let matrix = self.matrix_of(rows)?;
+        let with_values =
+            |axis: Direction| self.combine(&matrix, &axis.terms).map(|values| (axis, values));
+        let mut columns = self.context.map(self.axes(rows)?.into_iter(), with_values)?;
         for done in 1..columns.len() {
             let (earlier, later) = columns.split_at_mut(done);
             let (along, x) = &earlier[done - 1];
             self.context.map(later.iter_mut(), |(direction, values)| {
                 let slope = self.slope(x, values)?;
-                values.iter_mut().zip(x).for_each(|(value, x)| *value = bounded(*value - slope * x));
-                direction.terms.iter_mut().zip(&along.terms).for_each(|(term, along)| *term -= slope * along);
+                values
+                    .iter_mut()
+                    .zip(x)
+                    .for_each(|(value, x)| *value = bounded(*value - slope * x));
+                direction
+                    .terms
+                    .iter_mut()
+                    .zip(&along.terms)
+                    .for_each(|(term, along)| *term -= slope * along);
                 Ok(())
             })?;
         }
@@ -229,14 +301,26 @@ impl Fitter<'_> {
                 *distance += ((value - centre) / deviation.max(f64::MIN_POSITIVE)).powi(2);
             }
         }
-        let count = ((CENTRAL_SHARE * rows.len() as f64) as usize).max(2 * basis.len()).min(rows.len() - 1);
+        let count =
+            ((CENTRAL_SHARE * rows.len() as f64) as usize).max(2 * basis.len()).min(rows.len() - 1);
         let [limit] = order_statistics(self.context, &distances, |&distance| distance, [count])?;
-        try_collect(rows.iter().zip(distances).filter(|(_, distance)| *distance <= limit).map(|(&row, _)| row))
+        try_collect(
+            rows.iter()
+                .zip(distances)
+                .filter(|(_, distance)| *distance <= limit)
+                .map(|(&row, _)| row),
+        )
     }
 
     /// Adds to each direction the slope of the residuals along it, until a whole sweep moves the
     /// fit by less than the tolerance. Returns the sweeps made, and whether it settled.
-    fn settle(&self, basis: &[Direction], rows: &[u32], terms: &mut [f64], patience: Patience) -> Result<(usize, bool)> {
+    fn settle(
+        &self,
+        basis: &[Direction],
+        rows: &[u32],
+        terms: &mut [f64],
+        patience: Patience,
+    ) -> Result<(usize, bool)> {
         let (context, matrix) = (self.context, self.matrix_of(rows)?);
         let columns = context.map(basis.iter(), |direction| {
             let values = self.combine(&matrix, &direction.terms)?;
@@ -252,71 +336,53 @@ impl Fitter<'_> {
                 context.check()?;
                 let slope = self.slope(values, &residuals)?;
                 // Medians are only piecewise smooth, and on few rows they can chase each other.
-                if slope * last_steps[at] < 0.0 && slope.abs() > 0.5 * f64::abs(last_steps[at]) && sweeps >= START.sweeps {
+                if slope * last_steps[at] < 0.0
+                    && slope.abs() > 0.5 * f64::abs(last_steps[at])
+                    && sweeps >= START.sweeps
+                {
                     damping[at] *= 0.5;
                 }
                 let step = damping[at] * slope;
                 last_steps[at] = slope;
-                residuals.iter_mut().zip(values).for_each(|(residual, value)| *residual = bounded(*residual - step * value));
-                terms.iter_mut().zip(&direction.terms).for_each(|(term, along)| *term += step * along);
+                residuals
+                    .iter_mut()
+                    .zip(values)
+                    .for_each(|(residual, value)| *residual = bounded(*residual - step * value));
+                terms
+                    .iter_mut()
+                    .zip(&direction.terms)
+                    .for_each(|(term, along)| *term += step * along);
                 largest_move = largest_move.max(step.abs() * size);
                 context.add_steps(1);
             }
             sweeps += 1;
-            let scale = median(context, &residuals, |&residual| residual)
-                .and_then(|centre| median(context, &residuals, |residual| (residual - centre).abs()))?;
-            settled = largest_move <= patience.tolerance * scale / NORMAL_MAD + self.rounding(terms);
+            let scale = median(context, &residuals, |&residual| residual).and_then(|centre| {
+                median(context, &residuals, |residual| (residual - centre).abs())
+            })?;
+            settled =
+                largest_move <= patience.tolerance * scale / NORMAL_MAD + self.rounding(terms);
         }
         if self.design.intercept {
             let last = terms.len() - 1;
             terms[last] = 0.0;
-            terms[last] = median(context, &self.residuals(&matrix, rows, terms)?, |&residual| residual)?;
+            terms[last] =
+                median(context, &self.residuals(&matrix, rows, terms)?, |&residual| residual)?;
         }
         Ok((sweeps, settled))
     }
 
-    /// Sets gross outliers aside, and refits the rest by least squares, until they stay the same.
-    /// Returns the rest, and the distance at which outliers begin.
-    fn trim(&self, rows: &[u32], mut kept: Vec<u32>, terms: &mut Vec<f64>) -> Result<(Vec<u32>, f64)> {
-        let subset = self.design.subset(self.context, rows)?;
-        let mut leverages = zeroed_vec(rows.len())?;
-        let mut cut = 0.0;
-        for round in 0..TRIMMING_ROUNDS {
-            let own = self.residuals(&self.matrix_of(&kept)?, &kept, terms)?;
-            let freedom = kept.len().saturating_sub(self.design.unknowns()).max(1) as f64;
-            let scale = median(self.context, &own, |residual| residual.abs())? / NORMAL_MAD * (kept.len() as f64 / freedom).sqrt();
-            // A scale from few residuals is often too small.
-            cut = OUTLIER_CUT * (scale * (1.0 + 4.0 / freedom) + self.rounding(terms));
-            let residuals = self.residuals(&subset.matrix, rows, terms)?;
-            let is_near = |&at: &usize| residuals[at].abs() <= cut * (1.0 + f64::min(leverages[at], 10.0)).sqrt();
-            let near = try_collect((0..rows.len()).filter(is_near).map(|at| rows[at]))?;
-            if round > 0 && near == kept {
-                break;
-            }
-            kept = near;
-            let Some(model) = self.design.fit(self.context, self.responses, Rows::Listed(&kept), Some(terms))? else {
-                break;
-            };
-            leverages = subset.leverages(self.context, &model)?;
-            *terms = model.terms;
-        }
-        Ok((kept, cut))
-    }
-
-    /// The rows of the whole matrix that are within `cut` of the fit.
-    fn trim_all(&self, terms: &mut Vec<f64>, cut: f64) -> Result<Vec<u32>> {
-        let all = try_collect(0..self.design.rows() as u32)?;
-        let near = |terms: &[f64]| {
-            let residuals = self.residuals(&self.design.matrix, &all, terms)?;
-            try_collect(all.iter().copied().filter(|&row| residuals[row as usize].abs() <= cut))
-        };
-        // The subsample's own error would otherwise stay in the choice of rows.
-        for _ in 0..2 {
-            if let Some(model) = self.design.fit(self.context, self.responses, Rows::Listed(&near(terms)?), Some(terms))? {
-                *terms = model.terms;
-            }
-        }
-        near(terms)
+    /// The half of the rows that is nearest the fit.
+    fn nearest_rows(&self, rows: &[u32], terms: &[f64]) -> Result<Vec<u32>> {
+        let residuals = self.residuals(&self.matrix_of(rows)?, rows, terms)?;
+        let rank = ((rows.len() + self.design.unknowns()) / 2).min(rows.len() - 1);
+        let [limit] =
+            order_statistics(self.context, &residuals, |residual| residual.abs(), [rank])?;
+        try_collect(
+            rows.iter()
+                .zip(residuals)
+                .filter(|(_, residual)| residual.abs() <= limit)
+                .map(|(&row, _)| row),
+        )
     }
 }
 
@@ -328,7 +394,14 @@ fn bounded(value: f64) -> f64 {
 
 fn is_discrete(context: &Context, values: &[f64]) -> Result<bool> {
     // A value that common is one of the quartiles.
-    let quartiles = order_statistics(context, values, |&value| value, [1, 2, 3].map(|quarter| values.len() * quarter / 4))?;
+    let quartiles = order_statistics(
+        context,
+        values,
+        |&value| value,
+        [1, 2, 3].map(|quarter| values.len() * quarter / 4),
+    )?;
     let count = |common: f64| values.iter().filter(|&&value| value == common).count();
-    Ok(quartiles.into_iter().any(|common| count(common) as f64 >= (DISCRETE_SHARE * values.len() as f64).max(2.0)))
+    Ok(quartiles
+        .into_iter()
+        .any(|common| count(common) as f64 >= (DISCRETE_SHARE * values.len() as f64).max(2.0)))
 }

@@ -15,7 +15,13 @@ pub enum Intercept {
 }
 
 /// Slope, intercept, and the slope's limits at the normal `quantile`. NaN if all x are equal.
-pub fn theil_sen(context: &Context, points: &[Point], origin: Origin, method: Intercept, quantile: f64) -> Result<[f64; 4]> {
+pub fn theil_sen(
+    context: &Context,
+    points: &[Point],
+    origin: Origin,
+    method: Intercept,
+    quantile: f64,
+) -> Result<[f64; 4]> {
     let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
     if slopes.pairs() == 0 {
         return Ok([f64::NAN; 4]);
@@ -25,7 +31,10 @@ pub fn theil_sen(context: &Context, points: &[Point], origin: Origin, method: In
     let intercept = match method {
         Intercept::Joint => median_residual(context, points, slope)?,
         Intercept::Separate => {
-            let (x, y) = (median(context, points, |point| point.x)?, median(context, points, |point| point.y)?);
+            let (x, y) = (
+                median(context, points, |point| point.x)?,
+                median(context, points, |point| point.y)?,
+            );
             Point { x, y }.residual(slope)
         }
     };

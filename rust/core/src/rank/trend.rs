@@ -75,7 +75,12 @@ impl<'a> TrendFinder<'a> {
     }
 
     /// `rows` hold NaN where a value is missing.
-    pub fn find(&mut self, rows: &[Point], origin: Origin, season: Option<Season>) -> Result<Trend> {
+    pub fn find(
+        &mut self,
+        rows: &[Point],
+        origin: Origin,
+        season: Option<Season>,
+    ) -> Result<Trend> {
         let (context, settings) = (self.context, self.settings);
         let mut slopes = match season {
             Some(season) => seasonal_slopes(context, rows, season)?,
@@ -95,18 +100,25 @@ impl<'a> TrendFinder<'a> {
             let (lagged, slope) = (Lagged::new(&in_time_order(rows)?)?, slopes.median()?);
             match correction {
                 Correction::HamedRao => {
-                    test.variance *= lagged.hamed_rao_factor(slope, self.planner.get_or_insert_with(RealFftPlanner::new))?;
+                    test.variance *= lagged.hamed_rao_factor(
+                        slope,
+                        self.planner.get_or_insert_with(RealFftPlanner::new),
+                    )?;
                     interval_variance = test.variance;
                 }
                 Correction::Prewhiten => {
                     let (whitened, factor) = lagged.prewhiten(slope)?;
-                    test = Kendall::new(context, &mut PairSlopes::new(context, whitened.len(), |at| whitened[at])?)?;
+                    test = Kendall::new(
+                        context,
+                        &mut PairSlopes::new(context, whitened.len(), |at| whitened[at])?,
+                    )?;
                     interval_variance *= factor;
                 }
             }
         }
 
-        let [slope, low, high] = median_with_limits(&mut slopes, settings.quantile * interval_variance.sqrt())?;
+        let [slope, low, high] =
+            median_with_limits(&mut slopes, settings.quantile * interval_variance.sqrt())?;
         let z = if test.s == 0.0 { 0.0 } else { (test.s - test.s.signum()) / test.variance.sqrt() };
         let upper_tail = |z: f64| libm::erfc(z / std::f64::consts::SQRT_2) / 2.0;
         Ok(Trend {
@@ -145,12 +157,16 @@ fn in_time_order(rows: &[Point]) -> Result<Cow<'_, [Point]>> {
     Ok(try_collect(order.into_iter().map(|at| rows[at]))?.into())
 }
 
-fn seasonal_slopes<'a>(context: &'a Context, rows: &[Point], season: Season) -> Result<PairSlopes<'a>> {
+fn seasonal_slopes<'a>(
+    context: &'a Context,
+    rows: &[Point],
+    season: Season,
+) -> Result<PairSlopes<'a>> {
     let mut labelled = match season {
         Season::Labels(labels) => try_collect(labels.iter().copied().zip(rows.iter().copied()))?,
-        Season::Period(period) => {
-            try_collect(in_time_order(rows)?.iter().enumerate().map(|(at, &row)| ((at % period) as i64, row)))?
-        }
+        Season::Period(period) => try_collect(
+            in_time_order(rows)?.iter().enumerate().map(|(at, &row)| ((at % period) as i64, row)),
+        )?,
     };
     labelled.retain(|(label, row)| *label >= 0 && row.is_complete());
     labelled.sort_unstable_by_key(|(label, _)| *label);

@@ -15,18 +15,23 @@ use crate::numeric::{median, try_collect};
 /// Trials are ranked by how closely they hold these shares of the rows.
 const SHARES: [f64; 2] = [0.15, 0.5];
 
+/// The first trial also starts from the fit to all rows, and from that fit without its worst few.
+const OPENING_SHARES: [f64; 2] = [1.0, 0.85];
+
 /// Larger samples are hardly ever drawn from a minority, so none is looked for.
 const LARGEST_SAMPLE_FOR_MINORITIES: usize = 4;
 
 /// A smaller core than this is no structure to report.
 const LEAST_CORE_SHARE: f64 = 0.12;
 
-/// The evidence that a minority needs beyond the majority's: this much, and more the smaller it is.
-const MINORITY_EVIDENCE: (f64, f64) = (2.0, 15.0);
+/// The evidence that a minority needs beyond the majority's, per unit of its shortfall from a half.
+const MINORITY_EVIDENCE: f64 = 12.0;
 
-/// A majority is a blur if it holds this share of the minority's rows, or if its noise is this
-/// share of the horizon, which is about two thirds of the spread of y.
-const BLUR_OVERLAP: f64 = 0.8;
+/// One fit holds another if it has this share of the other's inliers.
+const OVERLAP: f64 = 0.8;
+
+/// A majority is a blur if it holds the minority, or if its noise is this share of the horizon,
+/// which is about two thirds of the spread of y.
 const BLUR_NOISE: f64 = 0.08;
 
 /// The most trials that are spent on a structure that the leader gives no sign of.
@@ -49,13 +54,23 @@ impl<'a, L: Learner> Automatic<'a, L> {
     pub fn new(problem: &'a Problem<'a, L>) -> Result<Self> {
         let electorate = Electorate::new(problem.context, problem.learner, problem.settings.seed)?;
         let refiner = Refiner { problem, electorate };
-        Ok(Self { refiner, records: Default::default(), majority: None, minority: None, leader: None })
+        Ok(Self {
+            refiner,
+            records: Default::default(),
+            majority: None,
+            minority: None,
+            leader: None,
+        })
     }
 
     /// Whether a trial is among the few best so far. Small samples have many local optima.
     fn sets_record(&mut self, track: usize, closeness: f64) -> bool {
         let Electorate { learner, ballot, .. } = &self.refiner.electorate;
-        let places = if ballot.len() < 16 * learner.unknowns() { 8 } else { learner.unknowns().div_ceil(4).min(3) };
+        let places = if ballot.len() < 16 * learner.unknowns() {
+            8
+        } else {
+            learner.unknowns().div_ceil(4).min(3)
+        };
         let records = &mut self.records[track];
         let place = records.partition_point(|&record| record <= closeness);
         records.insert(place, closeness);
@@ -65,20 +80,38 @@ impl<'a, L: Learner> Automatic<'a, L> {
 
     /// Keeps a candidate if it is the best of its kind.
     fn enter(&mut self, candidate: Candidate<L::Model>) {
-        let holder = if candidate.core_share > 0.5 { &mut self.majority } else { &mut self.minority };
-        if candidate.core_share >= LEAST_CORE_SHARE && holder.as_ref().is_none_or(|held| candidate.evidence > held.evidence) {
-            *holder = Some(candidate);
+        let is_majority = candidate.core_share > 0.5;
+        let is_better = |held: &Candidate<L::Model>| match (candidate.evidence, held.evidence) {
+            (new, old)
+                if !is_majority || self.holds(held, &candidate) || self.holds(&candidate, held) =>
+            {
+                new.overall > old.overall
+            }
+            (new, old) => new.of_residuals > old.of_residuals,
+        };
+        let holder = if is_majority { &self.majority } else { &self.minority };
+        if candidate.core_share >= LEAST_CORE_SHARE && holder.as_ref().is_none_or(is_better) {
+            *(if is_majority { &mut self.majority } else { &mut self.minority }) = Some(candidate);
         }
+    }
+
+    /// Whether the inliers of one candidate take in those of another.
+    fn holds(&self, wide: &Candidate<L::Model>, narrow: &Candidate<L::Model>) -> bool {
+        self.weight_of(|row| narrow.inliers[row] & wide.inliers[row])
+            >= OVERLAP * self.weight_of(|row| narrow.inliers[row])
     }
 
     fn winner(&self) -> Option<&Candidate<L::Model>> {
         let (Some(majority), Some(minority)) = (&self.majority, &self.minority) else {
             return self.majority.as_ref().or(self.minority.as_ref());
         };
-        let needed = MINORITY_EVIDENCE.0 + MINORITY_EVIDENCE.1 * (0.5 - minority.core_share);
-        let shared = self.weight_of(|row| minority.inliers[row] && majority.inliers[row]);
-        let is_blur = shared >= BLUR_OVERLAP * self.weight_of(|row| minority.inliers[row]) || majority.relative_noise >= BLUR_NOISE;
-        Some(if is_blur && minority.evidence > majority.evidence + needed { minority } else { majority })
+        let needed = MINORITY_EVIDENCE * (0.5 - minority.core_share);
+        let is_blur = self.holds(majority, minority) || majority.relative_noise >= BLUR_NOISE;
+        Some(if is_blur && minority.evidence.overall > majority.evidence.overall + needed {
+            minority
+        } else {
+            majority
+        })
     }
 
     fn weight_of(&self, is_counted: impl Fn(usize) -> bool) -> f64 {
@@ -92,7 +125,9 @@ impl<'a, L: Learner> Automatic<'a, L> {
         // sum to within a tenth, from 1 for one dominant target towards the mean for many.
         let sum: f64 = cuts.iter().sum();
         let concentration = cuts.iter().map(|cut| (cut / sum).powi(2)).sum::<f64>().sqrt();
-        let cut = |target: usize| cuts[target] * if cuts.len() == 1 { 1.0 } else { 0.3 + 0.7 * concentration };
+        let cut = |target: usize| {
+            cuts[target] * if cuts.len() == 1 { 1.0 } else { 0.3 + 0.7 * concentration }
+        };
         let problem = self.refiner.problem;
         let responses = problem.learner.responses();
         let mut threshold = f64::NEG_INFINITY;
@@ -102,7 +137,11 @@ impl<'a, L: Learner> Automatic<'a, L> {
             Loss::Custom => {
                 for side in [-1.0, 1.0] {
                     let at_cut = |(at, y): (usize, &f64)| y + side * cut(at / responses.rows());
-                    let mut losses = problem.custom_losses(&try_collect(responses.values.iter().enumerate().map(at_cut))?)?.unwrap_or_default();
+                    let mut losses = problem
+                        .custom_losses(&try_collect(
+                            responses.values.iter().enumerate().map(at_cut),
+                        )?)?
+                        .unwrap_or_default();
                     losses.retain(|loss| !loss.is_nan());
                     threshold = threshold.max(median(problem.context, &losses, |&loss| loss)?);
                 }
@@ -120,22 +159,29 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
         let (problem, rows) = (self.refiner.problem, self.refiner.electorate.votes.len());
         let per_task = super::TASK_WORK.div_ceil(rows * (problem.learner.unknowns() + 8));
         let closeness = problem.context.map(trials.chunks(per_task), |trials| {
-            trials.iter().map(|trial| self.refiner.closeness(&trial.model, SHARES)).collect::<Result<Vec<_>>>()
+            trials
+                .iter()
+                .map(|trial| self.refiner.closeness(&trial.model, SHARES))
+                .collect::<Result<Vec<_>>>()
         })?;
 
         // Which trials get refined depends on their closeness alone, so they can go in parallel.
         let mut starts = Vec::new();
         for (index, closeness) in closeness.into_iter().flatten().enumerate() {
             if self.records[1].is_empty() {
-                starts.push((index, 1.0));
+                starts.extend(OPENING_SHARES.map(|share| (index, share)));
             }
-            for track in usize::from(problem.settings.min_samples > LARGEST_SAMPLE_FOR_MINORITIES)..SHARES.len() {
+            for track in usize::from(problem.settings.min_samples > LARGEST_SAMPLE_FOR_MINORITIES)
+                ..SHARES.len()
+            {
                 if self.sets_record(track, closeness[track]) {
                     starts.push((index, SHARES[track]));
                 }
             }
         }
-        let refined = problem.context.map(starts.iter(), |&(index, share)| self.refiner.refine(trials[index].clone(), share))?;
+        let refined = problem.context.map(starts.iter(), |&(index, share)| {
+            self.refiner.refine(trials[index].clone(), share)
+        })?;
         let mut scores = vec![Vec::new(); trials.len()];
         for (&(index, _), candidate) in starts.iter().zip(refined) {
             scores[index].extend(candidate);
@@ -149,7 +195,9 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
         }
         candidates.into_iter().for_each(|candidate| self.enter(candidate));
         let winner = match (self.winner(), &self.leader) {
-            (Some(winner), Some((leader, _))) if winner.evidence == leader.evidence => return Ok(Verdict::Lost),
+            (Some(winner), Some((leader, _))) if winner.evidence == leader.evidence => {
+                return Ok(Verdict::Lost);
+            }
             (Some(winner), _) => winner.clone(),
             (None, Some(_)) => return Ok(Verdict::Lost),
             (None, None) => self.refiner.accept_all(trial)?,
@@ -165,7 +213,8 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
             model: &candidate.trial.model,
             sample: &candidate.trial.sample,
             threshold: *threshold,
-            inlier_share: electorate.coverage * self.weight_of(|row| candidate.inliers[row]) / self.weight_of(|_| true),
+            inlier_share: electorate.coverage * self.weight_of(|row| candidate.inliers[row])
+                / self.weight_of(|_| true),
             stuck_values: &electorate.stuck_values,
         })
     }
@@ -176,8 +225,13 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
         let settings = self.refiner.problem.settings;
         let size = settings.min_samples;
         let smallest_share = if size <= 2 { 0.25 } else { 0.5 };
-        let probability = if settings.stop_probability < 1.0 { settings.stop_probability.max(0.99) } else { 0.999 };
+        let probability = if settings.stop_probability < 1.0 {
+            settings.stop_probability.max(0.99)
+        } else {
+            0.999
+        };
         let affordable = MOST_BLIND_TRIALS * (BLIND_SAMPLE_SIZE / size as f64).min(1.0).powi(3);
-        trials_for(smallest_share, size, probability).min((affordable as u64).max(super::FIRST_BATCH))
+        trials_for(smallest_share, size, probability)
+            .min((affordable as u64).max(super::FIRST_BATCH))
     }
 }

@@ -55,7 +55,10 @@ pub(super) struct GivenThreshold<'a, L: Learner> {
 impl<'a, L: Learner> GivenThreshold<'a, L> {
     pub fn new(problem: &'a Problem<'a, L>, threshold: f64) -> Self {
         let responses = problem.learner.responses();
-        let total_weight = responses.weights.as_ref().map_or(responses.rows() as f64, |weights| weights.iter().sum());
+        let total_weight = responses
+            .weights
+            .as_ref()
+            .map_or(responses.rows() as f64, |weights| weights.iter().sum());
         Self { problem, threshold, total_weight, best: None }
     }
 }
@@ -68,7 +71,9 @@ impl<L: Learner> Contest<L> for GivenThreshold<'_, L> {
         let models: Vec<_> = trials.iter().map(|trial| &trial.model).collect();
         match learner.supports(context, &models, settings.loss, self.threshold)? {
             Some(supports) => Ok(supports),
-            None => models.iter().map(|model| self.problem.support(model, self.threshold)).collect(),
+            None => {
+                models.iter().map(|model| self.problem.support(model, self.threshold)).collect()
+            }
         }
     }
 
@@ -76,7 +81,9 @@ impl<L: Learner> Contest<L> for GivenThreshold<'_, L> {
         Ok(match &self.best {
             _ if support.weight == 0.0 => Verdict::Lost,
             Some((_, best)) if support.weight < best.weight => Verdict::Lost,
-            Some((_, best)) if support.weight == best.weight && support.squares >= best.squares => Verdict::Tied,
+            Some((_, best)) if support.weight == best.weight && support.squares >= best.squares => {
+                Verdict::Tied
+            }
             _ => {
                 self.best = Some((trial, support));
                 Verdict::Best

@@ -5,9 +5,10 @@
 //! Each of these is taken care of here, before any model is seen.
 
 use super::learner::Learner;
+use super::remoteness::remote_rows;
 use crate::Result;
-use crate::linear::{Design, Responses};
-use crate::numeric::{Random, Spread, order_statistics, try_collect, zeroed_vec};
+use crate::linear::Responses;
+use crate::numeric::{Random, Spread, try_collect};
 use crate::parallel::Context;
 
 /// Enough rows to give the noise to 2%, and to tell a share of 55% from one of 45%.
@@ -19,14 +20,11 @@ fn size_for(unknowns: usize) -> usize {
 const STUCK_SHARE: f64 = 0.05;
 const STUCK_RATIO: usize = 4;
 
+/// Among fewer different values than this, a common one is just a level of discrete data.
+const STUCK_AMONG: usize = 10;
+
 /// Stuck rows that stay, in case they are a sound group that a dummy column explains.
 const STUCK_ROWS_KEPT: usize = 2;
-
-/// A row is remote at this many half-widths of the shortest half: 4 sigma for a normal column.
-const REMOTE: f64 = 6.0;
-
-/// However heavy the tails of X are, most rows must vote.
-const MOST_REMOTE: f64 = 0.45;
 
 /// The horizon of [`super::noise::Residuals`], in median deviations of the target.
 const HORIZON: f64 = 12.0;
@@ -40,8 +38,8 @@ pub(super) struct Electorate<L> {
     pub votes: Vec<f64>,
     /// Voting rows, repeated by weight, over which quantiles are taken.
     pub ballot: Vec<u32>,
-    /// Added to the residuals, to undo the ties that rounding made. Empty if there are none.
-    pub dither: Vec<f64>,
+    /// For each target, the step to which it was rounded, or 0.
+    pub steps: Vec<f64>,
     pub horizons: Vec<f64>,
     pub stuck_values: Vec<(usize, f64)>,
     /// The share of the weight that is not stuck.
@@ -56,7 +54,8 @@ impl<L: Learner> Electorate<L> {
         if let Some(design) = whole.design() {
             let rows = try_collect(members.iter().map(|member| member.0))?;
             let lightest = members.iter().map(|member| member.1).fold(f64::INFINITY, f64::min);
-            members.extend(design.rare_rows(context, &rows)?.into_iter().map(|row| (row, lightest)));
+            members
+                .extend(design.rare_rows(context, &rows)?.into_iter().map(|row| (row, lightest)));
         }
 
         let weight_of = |members: &[(u32, f64)]| members.iter().map(|member| member.1).sum::<f64>();
@@ -66,12 +65,16 @@ impl<L: Learner> Electorate<L> {
             let y = responses.target(target);
             let mut sorted = try_collect(members.iter().map(|member| y[member.0 as usize]))?;
             sorted.sort_unstable_by(f64::total_cmp);
-            let levels = try_collect(sorted.chunk_by(|a, b| a == b).map(|ties| (ties[0], ties.len())))?;
+            let levels =
+                try_collect(sorted.chunk_by(|a, b| a == b).map(|ties| (ties[0], ties.len())))?;
             for stuck in stuck_levels(&levels, sorted.len()) {
                 let is_stuck = |member: &(u32, f64)| y[member.0 as usize] == stuck;
-                let others = members.iter().filter(|member| !is_stuck(member)).map(|member| member.1);
+                let others =
+                    members.iter().filter(|member| !is_stuck(member)).map(|member| member.1);
                 // Half of the weight or more is no fault but the answer, and the rest must be able to judge.
-                if others.clone().sum::<f64>() > weight_of(&members) / 2.0 && others.count() > 2 * whole.unknowns() {
+                if others.clone().sum::<f64>() > weight_of(&members) / 2.0
+                    && others.count() > 2 * whole.unknowns()
+                {
                     let mut seen = 0;
                     members.retain(|member| {
                         seen += usize::from(is_stuck(member));
@@ -90,27 +93,45 @@ impl<L: Learner> Electorate<L> {
         let squares: f64 = members.iter().map(|member| (member.1 / total).powi(2)).sum();
         let weights = try_collect(members.iter().map(|member| member.1 / total / squares))?;
         let rows = try_collect(members.iter().map(|member| member.0))?;
-        let learner = whole.subset(context, &rows, responses.weights.is_some().then(|| weights.clone()))?;
+        let learner =
+            whole.subset(context, &rows, responses.weights.is_some().then(|| weights.clone()))?;
 
         let mut votes = weights.clone();
         if let Some(design) = learner.design() {
-            remote_rows(context, design)?.into_iter().for_each(|row| votes[row] = 0.0);
-            if votes.iter().sum::<f64>() < weights.iter().sum::<f64>() / 2.0 {
+            let remote = remote_rows(context, design)?;
+            votes
+                .iter_mut()
+                .zip(remote)
+                .filter(|(_, is_remote)| *is_remote)
+                .for_each(|(vote, _)| *vote = 0.0);
+            // The voters must be a majority, and enough to show a noise level.
+            if votes.iter().sum::<f64>()
+                < (weights.iter().sum::<f64>() / 2.0).max(2.0 * whole.unknowns() as f64)
+            {
                 votes.clone_from(&weights);
             }
         }
         let voters = votes.iter().filter(|&&vote| vote > 0.0).count();
         let ballot = try_collect(by_weight(&votes, voters, || 0.5))?;
-        let mut dither = Vec::new();
-        if steps.iter().any(|&step| step > 0.0) {
-            dither = try_collect((0..responses.targets() * rows.len()).map(|at| steps[at / rows.len()] * (random.unit() - 0.5)))?;
-        }
-        Ok(Self { learner, weights, votes, ballot, dither, horizons, stuck_values, coverage: total / whole_weight })
+        Ok(Self {
+            learner,
+            weights,
+            votes,
+            ballot,
+            steps,
+            horizons,
+            stuck_values,
+            coverage: total / whole_weight,
+        })
     }
 }
 
 /// `count` rows, one from each equal stretch of the weight, at the place in it that `offset` gives.
-fn by_weight(weights: &[f64], count: usize, mut offset: impl FnMut() -> f64) -> impl Iterator<Item = u32> {
+fn by_weight(
+    weights: &[f64],
+    count: usize,
+    mut offset: impl FnMut() -> f64,
+) -> impl Iterator<Item = u32> {
     let stretch = weights.iter().sum::<f64>() / count as f64;
     let (mut row, mut through) = (0, weights[0]);
     (0..count).map(move |index| {
@@ -128,9 +149,13 @@ fn subsample(responses: &Responses, size: usize, random: &mut Random) -> Result<
     match responses.weights.as_deref() {
         Some(weights) if weights.len() > size => {
             let drawn = try_collect(by_weight(weights, size, || random.unit()))?;
-            try_collect(drawn.chunk_by(|a, b| a == b).map(|copies| (copies[0], copies.len() as f64)))
+            try_collect(
+                drawn.chunk_by(|a, b| a == b).map(|copies| (copies[0], copies.len() as f64)),
+            )
         }
-        _ => try_collect(random.spread(size, responses.rows()).map(|row| (row as u32, responses.weight(row)))),
+        _ => try_collect(
+            random.spread(size, responses.rows()).map(|row| (row as u32, responses.weight(row))),
+        ),
     }
 }
 
@@ -141,61 +166,38 @@ fn stuck_levels(levels: &[(f64, usize)], rows: usize) -> Vec<f64> {
         let around = neighbour(at.wrapping_sub(1)).max(neighbour(at + 1));
         levels[at].1 as f64 >= STUCK_SHARE * rows as f64 && levels[at].1 > STUCK_RATIO * around
     };
-    (0..levels.len()).filter(is_stuck).map(|at| levels[at].0).collect()
+    (0..levels.len())
+        .filter(|_| levels.len() >= STUCK_AMONG)
+        .filter(is_stuck)
+        .map(|at| levels[at].0)
+        .collect()
 }
 
-/// The step to which the values were rounded, if the commonest one has evenly spaced neighbours.
+/// The step to which the values were rounded, or 0: the gap from the commonest value to its
+/// nearest neighbour, if another gap nearby is a whole number of those.
 fn rounding_step(levels: &[(f64, usize)]) -> f64 {
     /// Fewer ties than this cannot hold a core.
     const LEAST_TIES: usize = 3;
-    let Some(mode) = (0..levels.len()).max_by_key(|&at| levels[at].1).filter(|&at| levels[at].1 >= LEAST_TIES) else {
+    /// Beyond this many steps, a gap is a whole number of them by chance.
+    const MOST_STEPS: f64 = 200.0;
+    let Some(mode) =
+        (0..levels.len()).max_by_key(|&at| levels[at].1).filter(|&at| levels[at].1 >= LEAST_TIES)
+    else {
         return 0.0;
     };
-    let steps = levels[mode.saturating_sub(2)..levels.len().min(mode + 3)].windows(3);
-    let even = steps.map(|three| (three[1].0 - three[0].0, three[2].0 - three[1].0)).filter(|(a, b)| (a - b).abs() < 1e-3 * a);
-    let step = even.map(|(step, _)| step).fold(f64::INFINITY, f64::min);
-    // Two common values that are closer show that the even steps are no rounding.
-    let tied_closer = levels.windows(2).any(|pair| pair[0].1 > 1 && pair[1].1 > 1 && pair[1].0 - pair[0].0 < 0.9 * step);
-    if step.is_finite() && !tied_closer { step } else { 0.0 }
-}
-
-/// The rows that lie far from the others in one feature, or in all of them together.
-fn remote_rows(context: &Context, design: &Design) -> Result<Vec<usize>> {
-    let rows = design.rows();
-    // A few rows give too rough a spread to call any of them remote.
-    let allowed = ((MOST_REMOTE * rows as f64) as usize).min(rows.saturating_sub(2 * design.unknowns()));
-    if allowed == 0 {
-        return Ok(Vec::new());
-    }
-    let values = design.matrix.copy_rows(context, &try_collect(0..rows as u32)?)?;
-    let (mut farthest, mut lengths): (Vec<f64>, Vec<f64>) = (zeroed_vec(rows)?, zeroed_vec(rows)?);
-    for feature in &design.features {
-        let column = &values[feature.column * rows..][..rows];
-        let (centre, half_width) = shortest_half(column)?;
-        // A dummy's rare level is ordinary. Only a fill value in its column is not.
-        let unit = if half_width > 0.0 { half_width } else { feature.spread.deviation * REMOTE };
-        for row in (0..rows).filter(|_| unit > 0.0) {
-            let distance = (column[row] - centre).abs() / unit;
-            farthest[row] = farthest[row].max(distance);
-            lengths[row] = (lengths[row] + distance * distance).min(f64::MAX);
-        }
-    }
-    lengths.iter_mut().for_each(|squared| *squared = squared.sqrt());
-    let (centre, half_width) = shortest_half(&lengths)?;
-    if half_width > 0.0 && design.features.len() > 1 {
-        farthest.iter_mut().zip(lengths).for_each(|(farthest, length)| *farthest = farthest.max((length - centre) / half_width));
-    }
-    let [limit] = order_statistics(context, &farthest, |&distance| distance, [rows - 1 - allowed])?;
-    let rough = 1.0 + 3.0 / (rows as f64).sqrt();
-    try_collect((0..rows).filter(|&row| farthest[row] > limit.max(REMOTE * rough)))
-}
-
-/// The middle and half the width of the shortest stretch that holds most of the values.
-fn shortest_half(values: &[f64]) -> Result<(f64, f64)> {
-    /// More values than this would only make the sort slow.
-    const ENOUGH: usize = 256;
-    let mut sorted = try_collect(Random::new(0, 0).spread(ENOUGH, values.len()).map(|at| values[at]))?;
-    sorted.sort_unstable_by(f64::total_cmp);
-    let halves = sorted.iter().zip(&sorted[sorted.len() / 2..]).map(|(low, high)| (low.midpoint(*high), 0.5 * high - 0.5 * low));
-    Ok(halves.min_by(|a, b| a.1.total_cmp(&b.1)).unwrap_or_default())
+    let gaps = |reach: usize| {
+        levels[mode.saturating_sub(reach)..levels.len().min(mode + reach + 1)]
+            .windows(2)
+            .map(|pair| pair[1].0 - pair[0].0)
+    };
+    let step = gaps(1).fold(f64::INFINITY, f64::min);
+    let is_whole = |gap: &f64| {
+        (0.5..MOST_STEPS).contains(&(gap / step))
+            && (gap / step - (gap / step).round()).abs() < 1e-3
+    };
+    // Two common values that are closer show that the even gaps are no rounding.
+    let tied_closer = levels
+        .windows(2)
+        .any(|pair| pair[0].1 > 1 && pair[1].1 > 1 && pair[1].0 - pair[0].0 < 0.9 * step);
+    if gaps(2).filter(is_whole).count() >= 2 && !tied_closer { step } else { 0.0 }
 }

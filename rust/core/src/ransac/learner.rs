@@ -36,7 +36,12 @@ pub trait Learner: Sync + Sized {
     fn subset(&self, context: &Context, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self>;
 
     /// `None` if the fit overflows. `previous` may stand in for what the rows do not determine.
-    fn fit(&self, context: &Context, rows: Rows, previous: Option<&Self::Model>) -> Result<Option<Self::Model>>;
+    fn fit(
+        &self,
+        context: &Context,
+        rows: Rows,
+        previous: Option<&Self::Model>,
+    ) -> Result<Option<Self::Model>>;
 
     /// Predicts all rows, one target after another.
     fn predict(&self, context: &Context, model: &Self::Model, out: &mut [f64]) -> Result<()>;
@@ -47,12 +52,23 @@ pub trait Learner: Sync + Sized {
     }
 
     /// Draws a sample, and gives its model too if checking the sample meant fitting it.
-    fn draw(&self, _context: &Context, sampler: &Sampler, random: &mut Random) -> Result<(Vec<u32>, Option<Self::Model>)> {
+    fn draw(
+        &self,
+        _context: &Context,
+        sampler: &Sampler,
+        random: &mut Random,
+    ) -> Result<(Vec<u32>, Option<Self::Model>)> {
         Ok((sampler.draw(random)?, None))
     }
 
     /// The supports of many models at once, where that beats predicting with each.
-    fn supports(&self, _context: &Context, _models: &[&Self::Model], _loss: Loss, _threshold: f64) -> Result<Option<Vec<Support>>> {
+    fn supports(
+        &self,
+        _context: &Context,
+        _models: &[&Self::Model],
+        _loss: Loss,
+        _threshold: f64,
+    ) -> Result<Option<Vec<Support>>> {
         Ok(None)
     }
 
@@ -72,7 +88,14 @@ pub trait Learner: Sync + Sized {
     }
 
     /// The model with faults mended that a refit on its inliers would keep, if it can have any.
-    fn mend(&self, _context: &Context, _model: &Self::Model) -> Result<Option<Self::Model>> {
+    /// A change must bring more voting rows within `band` of it.
+    fn mend(
+        &self,
+        _context: &Context,
+        _model: &Self::Model,
+        _votes: &[f64],
+        _band: f64,
+    ) -> Result<Option<Self::Model>> {
         Ok(None)
     }
 }

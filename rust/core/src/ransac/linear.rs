@@ -9,7 +9,9 @@ use fearless_simd_macros::simd;
 use super::learner::{Learner, Loss, Support};
 use super::sampling::Sampler;
 use crate::Result;
-use crate::linear::{Design, LinearModel, Responses, Rows, STRIP, Span, Tile, TileRows, predict, predict_strip};
+use crate::linear::{
+    Design, LinearModel, Responses, Rows, STRIP, Span, Tile, TileRows, predict, predict_strip,
+};
 use crate::numeric::Random;
 use crate::parallel::Context;
 
@@ -20,8 +22,8 @@ const MODELS_PER_TASK: usize = 64;
 const FURTHER_DRAWS: usize = 16 * STRIP;
 
 pub struct Linear<'a> {
-    design: Design<'a>,
-    responses: Responses<'a>,
+    pub(crate) design: Design<'a>,
+    pub(crate) responses: Responses<'a>,
     /// Rows of the whole data that determine every unknown, found when first needed.
     spanning_rows: OnceLock<Vec<u32>>,
 }
@@ -37,7 +39,13 @@ impl<'a> Linear<'a> {
     }
 
     /// Swaps the rows of a singular sample that add nothing for rows that do.
-    fn complete(&self, context: &Context, sample: &[u32], sampler: &Sampler, random: &mut Random) -> Result<Vec<u32>> {
+    fn complete(
+        &self,
+        context: &Context,
+        sample: &[u32],
+        sampler: &Sampler,
+        random: &mut Random,
+    ) -> Result<Vec<u32>> {
         let mut span = Span::new(&self.design)?;
         span.offer(context, Rows::Listed(sample))?;
         for _ in 0..FURTHER_DRAWS / STRIP {
@@ -55,7 +63,12 @@ impl<'a> Linear<'a> {
             span.offer(context, Rows::Listed(self.spanning_rows.get().map_or(&[], Vec::as_slice)))?;
         }
         let mut rows = span.rows;
-        let others: Vec<u32> = sample.iter().copied().filter(|row| !rows.contains(row)).take(sample.len() - rows.len()).collect();
+        let others: Vec<u32> = sample
+            .iter()
+            .copied()
+            .filter(|row| !rows.contains(row))
+            .take(sample.len() - rows.len())
+            .collect();
         rows.extend(others);
         Ok(rows)
     }
@@ -76,16 +89,28 @@ impl Learner for Linear<'_> {
         Ok(Self::new(self.design.subset(context, rows)?, self.responses.subset(rows, weights)?))
     }
 
-    fn fit(&self, context: &Context, rows: Rows, previous: Option<&LinearModel>) -> Result<Option<LinearModel>> {
+    fn fit(
+        &self,
+        context: &Context,
+        rows: Rows,
+        previous: Option<&LinearModel>,
+    ) -> Result<Option<LinearModel>> {
         self.design.fit(context, &self.responses, rows, previous.map(|model| &*model.terms))
     }
 
     fn predict(&self, context: &Context, model: &LinearModel, out: &mut [f64]) -> Result<()> {
         let mut targets = out.chunks_exact_mut(self.design.rows()).enumerate();
-        targets.try_for_each(|(target, out)| predict(context, &self.design.matrix, self.terms(model, target), out))
+        targets.try_for_each(|(target, out)| {
+            predict(context, &self.design.matrix, self.terms(model, target), out)
+        })
     }
 
-    fn draw(&self, context: &Context, sampler: &Sampler, random: &mut Random) -> Result<(Vec<u32>, Option<LinearModel>)> {
+    fn draw(
+        &self,
+        context: &Context,
+        sampler: &Sampler,
+        random: &mut Random,
+    ) -> Result<(Vec<u32>, Option<LinearModel>)> {
         let sample = sampler.draw(random)?;
         match self.fit(context, Rows::Listed(&sample), None)? {
             Some(model) if !model.is_determined && sampler.size() >= self.unknowns() => {
@@ -95,7 +120,13 @@ impl Learner for Linear<'_> {
         }
     }
 
-    fn supports(&self, context: &Context, models: &[&LinearModel], loss: Loss, threshold: f64) -> Result<Option<Vec<Support>>> {
+    fn supports(
+        &self,
+        context: &Context,
+        models: &[&LinearModel],
+        loss: Loss,
+        threshold: f64,
+    ) -> Result<Option<Vec<Support>>> {
         if loss == Loss::Custom {
             return Ok(None);
         }
@@ -124,14 +155,27 @@ impl Learner for Linear<'_> {
         self.design.rounding(self.terms(model, target))
     }
 
-    fn mend(&self, context: &Context, model: &LinearModel) -> Result<Option<LinearModel>> {
-        self.design.recentre_groups(context, &self.responses, model)
+    fn mend(
+        &self,
+        context: &Context,
+        model: &LinearModel,
+        votes: &[f64],
+        band: f64,
+    ) -> Result<Option<LinearModel>> {
+        self.design.recentre_groups(context, &self.responses, model, votes, band)
     }
 }
 
 /// Scores all models on one tile after another. A tile holds X, the targets, and the weights.
 #[simd]
-fn tally<S: Simd>(simd: S, linear: &Linear, rows: Range<usize>, models: &[&LinearModel], loss: Loss, threshold: f64) -> Result<Vec<Support>> {
+fn tally<S: Simd>(
+    simd: S,
+    linear: &Linear,
+    rows: Range<usize>,
+    models: &[&LinearModel],
+    loss: Loss,
+    threshold: f64,
+) -> Result<Vec<Support>> {
     let (matrix, responses) = (&linear.design.matrix, &linear.responses);
     let (columns, targets) = (matrix.columns(), responses.targets());
     let mut tile = Tile::new(columns + targets + 1, rows.len())?;
@@ -151,7 +195,15 @@ fn tally<S: Simd>(simd: S, linear: &Linear, rows: Range<usize>, models: &[&Linea
         for (model, support) in models.iter().zip(&mut supports) {
             let Support { weight, squares } = match (targets, loss) {
                 // The usual case gets a loop of its own, compiled with both as constants.
-                (1, Loss::Absolute) => tally_tile(simd, &tile, stretch.len(), &model.terms, 1, Loss::Absolute, threshold),
+                (1, Loss::Absolute) => tally_tile(
+                    simd,
+                    &tile,
+                    stretch.len(),
+                    &model.terms,
+                    1,
+                    Loss::Absolute,
+                    threshold,
+                ),
                 _ => tally_tile(simd, &tile, stretch.len(), &model.terms, targets, loss, threshold),
             };
             support.weight += weight;
@@ -162,25 +214,41 @@ fn tally<S: Simd>(simd: S, linear: &Linear, rows: Range<usize>, models: &[&Linea
 }
 
 #[inline(always)]
-fn tally_tile<S: Simd>(simd: S, tile: &Tile, rows: usize, terms: &[f64], targets: usize, loss: Loss, threshold: f64) -> Support {
+fn tally_tile<S: Simd>(
+    simd: S,
+    tile: &Tile,
+    rows: usize,
+    terms: &[f64],
+    targets: usize,
+    loss: Loss,
+    threshold: f64,
+) -> Support {
     let (lanes, width, zero) = (S::f64s::LEN, terms.len() / targets, S::f64s::splat(simd, 0.0));
     let (mut weight, mut squares) = ([zero; 4], [zero; 4]);
     for start in (0..rows).step_by(8 * lanes) {
-        let strip_of = |column: usize| tile.values[column * tile.height + start..][..8 * lanes].chunks_exact(lanes);
+        let strip_of = |column: usize| {
+            tile.values[column * tile.height + start..][..8 * lanes].chunks_exact(lanes)
+        };
         let (mut absolute, mut squared) = ([zero; 8], [zero; 8]);
         for target in 0..targets {
             let fitted = predict_strip(simd, tile, start, &terms[target * width..][..width]);
             for (at, y) in strip_of(width - 1 + target).enumerate() {
                 let residual = (S::f64s::from_slice(simd, y) - fitted[at]).abs();
                 absolute[at] = if target == 0 { residual } else { absolute[at] + residual };
-                squared[at] = if target == 0 { residual * residual } else { squared[at] + residual * residual };
+                squared[at] = if target == 0 {
+                    residual * residual
+                } else {
+                    squared[at] + residual * residual
+                };
             }
         }
         for (at, row_weight) in strip_of(width - 1 + targets).enumerate() {
             let row_weight = S::f64s::from_slice(simd, row_weight);
-            let is_inlier = if loss == Loss::Squared { squared[at] } else { absolute[at] }.simd_le(threshold);
+            let is_inlier =
+                if loss == Loss::Squared { squared[at] } else { absolute[at] }.simd_le(threshold);
             weight[at % 4] = is_inlier.select(weight[at % 4] + row_weight, weight[at % 4]);
-            squares[at % 4] = is_inlier.select(squared[at].mul_add(row_weight, squares[at % 4]), squares[at % 4]);
+            squares[at % 4] =
+                is_inlier.select(squared[at].mul_add(row_weight, squares[at % 4]), squares[at % 4]);
         }
     }
     Support {

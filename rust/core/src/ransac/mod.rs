@@ -11,10 +11,13 @@ mod linear;
 mod noise;
 mod problem;
 mod refine;
+mod remoteness;
 mod sampling;
 mod stopping;
 
 use crate::Result;
+use crate::linear::Rows;
+use crate::numeric::Random;
 use crate::parallel::Context;
 use automatic::Automatic;
 use contest::{Contest, GivenThreshold, Trial, Verdict};
@@ -44,6 +47,23 @@ pub struct Settings {
     pub seed: u64,
 }
 
+impl Settings {
+    /// An automatic threshold, and no limit but the stop probability.
+    pub const fn new(min_samples: usize) -> Self {
+        Self {
+            min_samples,
+            threshold: None,
+            max_trials: u64::MAX,
+            max_skips: u64::MAX,
+            stop_n_inliers: f64::INFINITY,
+            stop_score: f64::INFINITY,
+            stop_probability: 0.999,
+            loss: Loss::Absolute,
+            seed: 0,
+        }
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Counters {
     pub trials: u64,
@@ -57,6 +77,8 @@ pub struct Consensus<M> {
     pub model: M,
     pub inliers: Vec<bool>,
     pub threshold: f64,
+    /// The inliers that the model was fitted to, if some were left out as stuck at one value.
+    pub(crate) unstuck: Option<Vec<bool>>,
 }
 
 pub struct Outcome<M> {
@@ -74,11 +96,25 @@ pub fn fit<L: Learner>(
     callbacks: Option<&dyn Callbacks<L::Model>>,
     settings: Settings,
 ) -> Result<Outcome<L::Model>> {
-    let problem = Problem { context, learner, callbacks, settings };
+    let problem = Problem { context, learner, callbacks, settings, opening: None };
     match settings.threshold {
         Some(threshold) => search(&problem, GivenThreshold::new(&problem, threshold)),
         None => search(&problem, Automatic::new(&problem)?),
     }
+}
+
+/// For other estimators: the rows that agree with the fit that grows from `start`, and that fit.
+/// A few random starts compete with it, in case it lies in the wrong valley.
+pub(crate) fn inliers_from<L: Learner>(
+    context: &Context,
+    learner: &L,
+    start: &[u32],
+    seed: u64,
+) -> Result<Option<Consensus<L::Model>>> {
+    let unknowns = learner.unknowns().min(learner.responses().rows());
+    let settings = Settings { seed, max_trials: 2 * FIRST_BATCH, ..Settings::new(unknowns) };
+    let problem = Problem { context, learner, callbacks: None, settings, opening: Some(start) };
+    Ok(search(&problem, Automatic::new(&problem)?)?.consensus)
 }
 
 enum Proposal<M> {
@@ -89,15 +125,22 @@ enum Proposal<M> {
     Valid(Trial<M>),
 }
 
-fn propose<L: Learner>(problem: &Problem<L>, sampler: &Sampler, trial: u64) -> Result<Proposal<L::Model>> {
-    let mut random = crate::numeric::Random::new(problem.settings.seed, trial);
-    let (sample, fitted) = problem.learner.draw(problem.context, sampler, &mut random)?;
+fn propose<L: Learner>(
+    problem: &Problem<L>,
+    sampler: &Sampler,
+    trial: u64,
+) -> Result<Proposal<L::Model>> {
+    let mut random = Random::new(problem.settings.seed, trial);
+    let (sample, fitted) = match problem.opening {
+        Some(rows) if trial == 0 => (rows.to_vec(), None),
+        _ => problem.learner.draw(problem.context, sampler, &mut random)?,
+    };
     if !problem.accepts_data(&sample)? {
         return Ok(Proposal::InvalidData);
     }
     let model = match fitted {
         Some(model) => Some(model),
-        None => problem.learner.fit(problem.context, crate::linear::Rows::Listed(&sample), None)?,
+        None => problem.learner.fit(problem.context, Rows::Listed(&sample), None)?,
     };
     Ok(match model {
         None => Proposal::Failed,
@@ -106,7 +149,10 @@ fn propose<L: Learner>(problem: &Problem<L>, sampler: &Sampler, trial: u64) -> R
     })
 }
 
-fn search<L: Learner>(problem: &Problem<L>, mut contest: impl Contest<L>) -> Result<Outcome<L::Model>> {
+fn search<L: Learner>(
+    problem: &Problem<L>,
+    mut contest: impl Contest<L>,
+) -> Result<Outcome<L::Model>> {
     let (context, settings) = (problem.context, problem.settings);
     let sampler = Sampler::new(problem.learner.responses(), settings.min_samples)?;
     let unknowns = problem.learner.unknowns();
@@ -114,7 +160,8 @@ fn search<L: Learner>(problem: &Problem<L>, mut contest: impl Contest<L>) -> Res
     // Wide models and large samples get small batches, which bounds the memory that they hold.
     let largest_batch = match problem.callbacks {
         Some(_) => 1,
-        None => ((1 << 23) / (settings.min_samples + unknowns * unknowns) as u64).clamp(FIRST_BATCH, LARGEST_BATCH),
+        None => ((1 << 23) / (settings.min_samples + unknowns * unknowns) as u64)
+            .clamp(FIRST_BATCH, LARGEST_BATCH),
     };
 
     let mut counters = Counters::default();
@@ -122,18 +169,26 @@ fn search<L: Learner>(problem: &Problem<L>, mut contest: impl Contest<L>) -> Res
     'search: while counters.trials < needed.min(settings.max_trials) {
         context.check()?;
         context.expect_steps(needed.min(settings.max_trials));
-        let skips = |counters: &Counters| counters.no_inliers + counters.invalid_data + counters.invalid_model;
+        let skips = |counters: &Counters| {
+            counters.no_inliers + counters.invalid_data + counters.invalid_model
+        };
         if skips(&counters) > settings.max_skips {
             // scikit-learn counts the trial that finds the limit passed.
             counters.trials += 1;
             break;
         }
-        let (first, count) = (counters.trials, batch.min(needed.min(settings.max_trials) - counters.trials));
-        let proposals = context.map_ranges(count as usize, TASK_WORK.div_ceil(trial_work), |trials| {
-            trials.map(|trial| propose(problem, &sampler, first + trial as u64)).collect::<Result<Vec<_>>>()
-        })?;
+        let (first, count) =
+            (counters.trials, batch.min(needed.min(settings.max_trials) - counters.trials));
+        let proposals =
+            context.map_ranges(count as usize, TASK_WORK.div_ceil(trial_work), |trials| {
+                trials
+                    .map(|trial| propose(problem, &sampler, first + trial as u64))
+                    .collect::<Result<Vec<_>>>()
+            })?;
         let proposals: Vec<_> = proposals.into_iter().flatten().collect();
-        let valid = proposals.iter().filter_map(|proposal| if let Proposal::Valid(trial) = proposal { Some(trial) } else { None });
+        let valid = proposals.iter().filter_map(|proposal| {
+            if let Proposal::Valid(trial) = proposal { Some(trial) } else { None }
+        });
         let mut scores = contest.score(&valid.collect::<Vec<_>>())?.into_iter();
 
         for proposal in proposals {
@@ -146,7 +201,10 @@ fn search<L: Learner>(problem: &Problem<L>, mut contest: impl Contest<L>) -> Res
                 Proposal::InvalidData => counters.invalid_data += 1,
                 Proposal::InvalidModel => counters.invalid_model += 1,
                 Proposal::Failed => counters.no_inliers += 1,
-                Proposal::Valid(trial) => match scores.next().map_or(Ok(Verdict::Lost), |score| contest.judge(trial, score))? {
+                Proposal::Valid(trial) => match scores
+                    .next()
+                    .map_or(Ok(Verdict::Lost), |score| contest.judge(trial, score))?
+                {
                     Verdict::Lost => counters.no_inliers += 1,
                     Verdict::Tied => {}
                     Verdict::Best => needed = stopping::trials_needed(problem, &contest)?,

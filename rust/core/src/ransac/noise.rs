@@ -32,10 +32,22 @@ const OCTAVES: usize = 48;
 /// The weight of the histogram's prior, in rows.
 const PRIOR_ROWS: f64 = 2.0;
 
+/// Fewer outliers than this give no mean and spread of their own.
+const LEAST_NORMAL_OUTLIERS: f64 = 8.0;
+
+/// What it costs to claim that outliers have a shape, so that a few cannot do so by chance.
+const SHAPE_CHARGE: f64 = 2.0;
+
+/// Whoever asks for a robust fit expects a few outliers, though hardly half of the rows. This is
+/// worth two units of evidence at most, so it only decides close calls on a few dozen rows.
+const OUTLIER_PRIOR: f64 = 2.5;
+
 /// The residuals of one target.
 pub(super) struct Residuals<'a> {
     /// Not NaN.
     pub values: &'a [f64],
+    /// The values that were fitted.
+    pub targets: &'a [f64],
     /// How many rows each one counts for.
     pub votes: &'a [f64],
     /// The degrees of freedom that the fit used.
@@ -56,6 +68,29 @@ pub(super) struct Noise {
     background: f64,
 }
 
+/// How well a fit explains the data, in natural logarithms, under the best account of its outliers.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Evidence {
+    /// Outliers are judged by their residuals alone.
+    pub of_residuals: f64,
+    /// Or else their y may have nothing to do with X. That sharpens the choice between a line and
+    /// the blur around it, but between two planes it would favour the steeper.
+    pub overall: f64,
+}
+
+impl Evidence {
+    pub const fn flat(value: f64) -> Self {
+        Self { of_residuals: value, overall: value }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            of_residuals: self.of_residuals + other.of_residuals,
+            overall: self.overall + other.overall,
+        }
+    }
+}
+
 impl Noise {
     /// A start for EM, from a scale at which about `rows` rows are near the fit.
     pub fn guess(sigma: f64, rows: f64) -> Self {
@@ -66,7 +101,9 @@ impl Noise {
     pub fn cut(&self, unknowns: f64) -> f64 {
         let even_odds = (2.0 * (self.core * PEAK / self.background).ln()).max(0.0).sqrt();
         let freedom = (self.core - unknowns).max(1.0);
-        self.sigma * even_odds.clamp(CUT_RANGE.0, CUT_RANGE.1 + 3.0 / freedom.sqrt()) * (1.0 + 1.0 / freedom)
+        self.sigma
+            * even_odds.clamp(CUT_RANGE.0, CUT_RANGE.1 + 3.0 / freedom.sqrt())
+            * (1.0 + 1.0 / freedom)
     }
 }
 
@@ -75,14 +112,17 @@ impl Residuals<'_> {
     pub fn fit(&self, context: &Context, mut noise: Noise) -> Option<Noise> {
         noise.sigma = noise.sigma.max(self.floor);
         for _ in 0..MOST_STEPS {
-            let [near, core, squares] = dispatch!(context.level(), simd => expect(simd, self, noise));
+            let [near, core, squares] =
+                dispatch!(context.level(), simd => expect(simd, self, noise));
             if core < self.unknowns + 0.5 {
                 return None;
             }
             let sigma = (noise.sigma * (squares / (core - self.unknowns)).sqrt()).max(self.floor);
             let change = sigma / noise.sigma;
-            let background = ((near - core).max(0.0) + PRIOR_BACKGROUND) / (2.0 * WINDOW) * change.max(0.1);
-            let is_settled = (change - 1.0).abs() < SETTLED && (core - noise.core).abs() < SETTLED * core;
+            let background =
+                ((near - core).max(0.0) + PRIOR_BACKGROUND) / (2.0 * WINDOW) * change.max(0.1);
+            let is_settled =
+                (change - 1.0).abs() < SETTLED && (core - noise.core).abs() < SETTLED * core;
             noise = Noise { sigma, core, background };
             if is_settled {
                 break;
@@ -91,19 +131,68 @@ impl Residuals<'_> {
         noise.sigma.is_finite().then_some(noise)
     }
 
-    /// The log of the probability of the residuals, with the coefficients integrated out by
-    /// Laplace's method. That charge is what stops a few rows that happen to line up from winning.
-    pub fn evidence(&self, noise: Noise) -> f64 {
+    /// The log of the probability of the data, with the coefficients integrated out by Laplace's
+    /// method. That charge is what stops a few rows that happen to line up from winning.
+    pub fn evidence(&self, noise: Noise) -> Evidence {
+        let total: f64 = self.votes.iter().sum();
+        let prior = OUTLIER_PRIOR * (total - noise.core).min(2.0) * (noise.core / total - 0.55);
+        let charge = prior + self.unknowns * (noise.sigma.ln() - noise.core.ln() / 2.0);
+        let of_residuals =
+            self.with_histogram(noise).max(self.with_normal_outliers(noise, self.values, 1.0));
+        // Unrelated outliers that are as tight as the core would be a model, not a background.
+        let overall = of_residuals.max(self.with_normal_outliers(noise, self.targets, CUT_RANGE.1));
+        Evidence { of_residuals: of_residuals + charge, overall: overall + charge }
+    }
+
+    /// The log likelihood if the outliers' `positions` are normal, with a spread of at least so
+    /// many sigma. NaN if there are too few outliers to tell.
+    fn with_normal_outliers(&self, noise: Noise, positions: &[f64], least_spread: f64) -> f64 {
+        let rows = || {
+            self.values
+                .iter()
+                .zip(positions)
+                .zip(self.votes)
+                .map(|((&value, &position), &vote)| (value, position, vote))
+        };
+        let outliers = || rows().filter(|(value, ..)| value.abs() > CUT_RANGE.1 * noise.sigma);
+        let count: f64 = outliers().map(|(.., vote)| vote).sum();
+        if count < LEAST_NORMAL_OUTLIERS {
+            return f64::NAN;
+        }
+        let mean = outliers().map(|(_, position, vote)| vote * position).sum::<f64>() / count;
+        let squares: f64 = outliers()
+            .map(|(_, position, vote)| vote * ((position - mean) / noise.sigma).powi(2))
+            .sum();
+        let spread = (squares / count).sqrt().max(least_spread);
+        let total: f64 = self.votes.iter().sum();
+        let (share, unit) =
+            ((noise.core / total).midpoint(1.0 - count / total), (spread * noise.sigma).recip());
+        let height = |standard: f64| bell((standard * standard).min(4.0 * WINDOW * WINDOW));
+        let density = |value: f64, position: f64| {
+            share * height(value / noise.sigma)
+                + (1.0 - share) / spread * height((position - mean) * unit)
+        };
+        let likelihood: f64 =
+            rows().map(|(value, position, vote)| vote * density(value, position).ln()).sum();
+        // The mean and the spread cost half the log of the count each.
+        likelihood + total * (PEAK.ln() - noise.sigma.ln()) - count.ln() - SHAPE_CHARGE
+    }
+
+    /// The log likelihood if the outliers' residuals follow a histogram.
+    fn with_histogram(&self, noise: Noise) -> f64 {
         let total: f64 = self.votes.iter().sum();
         let edge = WINDOW * noise.sigma;
         // Octaves count inwards from the horizon, so that all fits share their bins.
-        let octave = |distance: f64| (libm::ilogb(self.horizon / distance.min(self.horizon)) as usize).min(OCTAVES - 1);
+        let octave = |distance: f64| {
+            (libm::ilogb(self.horizon / distance.min(self.horizon)) as usize).min(OCTAVES - 1)
+        };
         let innermost = octave(std::f64::consts::SQRT_2 * edge);
         let mut bins = [[0.0; 2]; OCTAVES];
         let mut evidence = 0.0;
         for (&value, &vote) in self.values.iter().zip(self.votes) {
             if value.abs() < edge {
-                let density = noise.core * PEAK * bell((value / noise.sigma).powi(2)) + noise.background;
+                let density =
+                    noise.core * PEAK * bell((value / noise.sigma).powi(2)) + noise.background;
                 evidence += vote * density.ln();
             } else {
                 bins[octave(value.abs()).min(innermost)][usize::from(value > 0.0)] += vote;
@@ -114,24 +203,34 @@ impl Residuals<'_> {
 
         // A Dirichlet-multinomial, whose prior expects outliers close by.
         if far > 0.0 {
-            evidence += far * (far / total).ln() + libm::lgamma(PRIOR_ROWS) - libm::lgamma(PRIOR_ROWS + far);
+            evidence += far * (far / total).ln() + libm::lgamma(PRIOR_ROWS)
+                - libm::lgamma(PRIOR_ROWS + far);
         }
         for (octave, sides) in bins.iter().enumerate().take(innermost + 1) {
             let outer = libm::scalbn(self.horizon, -(octave as i32));
-            let width = if octave == innermost { (outer - edge).max(0.4 * edge) } else { outer / 2.0 };
+            let width =
+                if octave == innermost { (outer - edge).max(0.4 * edge) } else { outer / 2.0 };
             let steps = (innermost - octave) as f64;
-            let prior = PRIOR_ROWS / 2.0 / (steps + 1.0) / if octave == 0 { 1.0 } else { steps + 2.0 };
+            let prior =
+                PRIOR_ROWS / 2.0 / (steps + 1.0) / if octave == 0 { 1.0 } else { steps + 2.0 };
             for &count in sides.iter().filter(|&&count| count > 0.0) {
                 evidence += libm::lgamma(prior + count) - libm::lgamma(prior) - count * width.ln();
             }
         }
-        evidence + self.unknowns * (noise.sigma.ln() - noise.core.ln() / 2.0)
+        evidence
     }
 }
 
 /// `exp(-squared / 2)` to 0.2% out to three standard deviations, in steps that vectorise.
 #[inline(always)]
-fn bell<T: Copy + std::ops::Mul<Output = T> + std::ops::Mul<f64, Output = T> + std::ops::Add<f64, Output = T>>(squared: T) -> T {
+fn bell<
+    T: Copy
+        + std::ops::Mul<Output = T>
+        + std::ops::Mul<f64, Output = T>
+        + std::ops::Add<f64, Output = T>,
+>(
+    squared: T,
+) -> T {
     let small = squared * (-1.0 / 256.0);
     let mut power = small * (small * 0.5 + 1.0) + 1.0;
     for _ in 0..7 {
@@ -152,7 +251,8 @@ fn expect<S: Simd>(simd: S, residuals: &Residuals, noise: Noise) -> [f64; 3] {
     last.1[..last_votes.len()].copy_from_slice(last_votes);
     let (mut near, mut core, mut squares) = (zero, zero, zero);
     for index in 0..=values.len() {
-        let (values, votes) = (values.get(index).unwrap_or(&last.0), votes.get(index).unwrap_or(&last.1));
+        let (values, votes) =
+            (values.get(index).unwrap_or(&last.0), votes.get(index).unwrap_or(&last.1));
         let standard = f64x8::from_slice(simd, values) * inverse;
         let squared = (standard * standard).min(WINDOW * WINDOW);
         let votes = squared.simd_lt(WINDOW * WINDOW).select(f64x8::from_slice(simd, votes), zero);

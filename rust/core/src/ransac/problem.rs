@@ -5,7 +5,7 @@ use super::learner::{Callbacks, Learner, Loss, Support};
 use super::{Consensus, Settings};
 use crate::Result;
 use crate::linear::Rows;
-use crate::numeric::{Buffer, zeroed_vec};
+use crate::numeric::{Buffer, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
 
 /// At a sound threshold the inliers stand after about five refits. At a very tight one they drift.
@@ -16,6 +16,8 @@ pub(super) struct Problem<'a, L: Learner> {
     pub learner: &'a L,
     pub callbacks: Option<&'a dyn Callbacks<L::Model>>,
     pub settings: Settings,
+    /// The first trial's rows, in place of a random sample.
+    pub opening: Option<&'a [u32]>,
 }
 
 impl<L: Learner> Problem<'_, L> {
@@ -44,7 +46,12 @@ impl<L: Learner> Problem<'_, L> {
     }
 
     /// Updates `inliers`. Returns how many there are, and whether any changed.
-    fn mark_inliers(&self, predictions: &[f64], threshold: f64, inliers: &mut [bool]) -> Result<(usize, bool)> {
+    fn mark_inliers(
+        &self,
+        predictions: &[f64],
+        threshold: f64,
+        inliers: &mut [bool],
+    ) -> Result<(usize, bool)> {
         const BLOCK: usize = 512;
         let (responses, custom) = (self.learner.responses(), self.custom_losses(predictions)?);
         let is_squared = self.settings.loss == Loss::Squared;
@@ -54,8 +61,16 @@ impl<L: Learner> Problem<'_, L> {
                 vectorized!(self.context, {
                     let mut summed = [0.0; BLOCK];
                     for (target, fitted) in predictions.chunks_exact(responses.rows()).enumerate() {
-                        for ((sum, y), fitted) in summed.iter_mut().zip(&responses.target(target)[start..]).zip(&fitted[start..]) {
-                            *sum += if is_squared { (y - fitted) * (y - fitted) } else { (y - fitted).abs() };
+                        for ((sum, y), fitted) in summed
+                            .iter_mut()
+                            .zip(&responses.target(target)[start..])
+                            .zip(&fitted[start..])
+                        {
+                            *sum += if is_squared {
+                                (y - fitted) * (y - fitted)
+                            } else {
+                                (y - fitted).abs()
+                            };
                         }
                     }
                     let losses = custom.as_ref().map_or(&summed[..], |losses| &losses[start..]);
@@ -77,7 +92,13 @@ impl<L: Learner> Problem<'_, L> {
     }
 
     /// The sum over the inliers and targets of weight times `term(target, y, prediction)`.
-    fn inlier_sum(&self, predictions: &[f64], inliers: &[bool], target: usize, term: impl Fn(f64, f64) -> f64) -> f64 {
+    fn inlier_sum(
+        &self,
+        predictions: &[f64],
+        inliers: &[bool],
+        target: usize,
+        term: impl Fn(f64, f64) -> f64,
+    ) -> f64 {
         let responses = self.learner.responses();
         let (y, fitted) = (responses.target(target), &predictions[target * inliers.len()..]);
         let rows = (0..inliers.len()).filter(|&row| inliers[row]);
@@ -88,7 +109,9 @@ impl<L: Learner> Problem<'_, L> {
         let (responses, predictions) = (self.learner.responses(), self.predictions(model)?);
         let mut inliers = zeroed_vec(responses.rows())?;
         self.mark_inliers(&predictions, threshold, &mut inliers)?;
-        let squares = |target| self.inlier_sum(&predictions, &inliers, target, |y, fitted| (y - fitted).powi(2));
+        let squares = |target| {
+            self.inlier_sum(&predictions, &inliers, target, |y, fitted| (y - fitted).powi(2))
+        };
         Ok(Support {
             weight: self.inlier_sum(&predictions, &inliers, 0, |_, _| 1.0),
             squares: (0..responses.targets()).map(squares).sum(),
@@ -102,7 +125,9 @@ impl<L: Learner> Problem<'_, L> {
         }
         let (targets, predictions) = (self.learner.responses().targets(), self.predictions(model)?);
         let r_squared = |target| {
-            let sum = |term: &dyn Fn(f64, f64) -> f64| self.inlier_sum(&predictions, inliers, target, term);
+            let sum = |term: &dyn Fn(f64, f64) -> f64| {
+                self.inlier_sum(&predictions, inliers, target, term)
+            };
             let mean = sum(&|y, _| y) / sum(&|_, _| 1.0);
             match (sum(&|y, fitted| (y - fitted).powi(2)), sum(&|y, _| (y - mean).powi(2))) {
                 (0.0, _) => 1.0,
@@ -113,24 +138,37 @@ impl<L: Learner> Problem<'_, L> {
         Ok((0..targets).map(r_squared).sum::<f64>() / targets as f64)
     }
 
+    /// `None` if no value is stuck, or nothing else is left.
+    fn without_stuck(
+        &self,
+        inliers: &[bool],
+        stuck_values: &[(usize, f64)],
+    ) -> Result<Option<Vec<bool>>> {
+        if stuck_values.is_empty() {
+            return Ok(None);
+        }
+        let mut rows = try_collect(inliers.iter().copied())?;
+        for &(target, stuck) in stuck_values {
+            rows.iter_mut()
+                .zip(self.learner.responses().target(target))
+                .for_each(|(kept, &y)| *kept &= y != stuck);
+        }
+        Ok(rows.contains(&true).then_some(rows))
+    }
+
     /// Refits the winner on its inliers until they stop changing, for as long as it stays valid.
     pub fn settle(&self, leader: &Leader<L::Model>) -> Result<Consensus<L::Model>> {
-        let (context, responses, threshold) = (self.context, self.learner.responses(), leader.threshold);
+        let (context, responses, threshold) =
+            (self.context, self.learner.responses(), leader.threshold);
         let mut model = leader.model.clone();
         let mut predictions = self.predictions(&model)?;
         let mut inliers = zeroed_vec(responses.rows())?;
         let (mut count, _) = self.mark_inliers(&predictions, threshold, &mut inliers)?;
         let least = self.settings.min_samples.min(self.learner.unknowns());
-        let mut unstuck = Vec::new();
+        let mut unstuck = None;
         for _ in 0..if count >= least { MOST_REFITS } else { 0 } {
-            if !leader.stuck_values.is_empty() {
-                unstuck = zeroed_vec(inliers.len())?;
-                unstuck.copy_from_slice(&inliers);
-            }
-            for &(target, stuck) in leader.stuck_values {
-                unstuck.iter_mut().zip(responses.target(target)).for_each(|(kept, &y)| *kept &= y != stuck);
-            }
-            let rows = Rows::Masked(if unstuck.contains(&true) { &unstuck } else { &inliers });
+            unstuck = self.without_stuck(&inliers, leader.stuck_values)?;
+            let rows = Rows::Masked(unstuck.as_ref().unwrap_or(&inliers));
             let Some(refitted) = self.learner.fit(context, rows, Some(&model))? else { break };
             if !self.accepts_model(&refitted, leader.sample)? {
                 break;
@@ -147,6 +185,6 @@ impl<L: Learner> Problem<'_, L> {
                 break;
             }
         }
-        Ok(Consensus { model, inliers, threshold })
+        Ok(Consensus { model, inliers, threshold, unstuck })
     }
 }

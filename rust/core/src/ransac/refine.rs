@@ -6,7 +6,7 @@
 use super::contest::Trial;
 use super::electorate::Electorate;
 use super::learner::Learner;
-use super::noise::{Noise, Residuals};
+use super::noise::{Evidence, Noise, Residuals};
 use super::problem::Problem;
 use crate::Result;
 use crate::linear::Rows;
@@ -16,6 +16,14 @@ use crate::numeric::{NORMAL_MAD, order_statistics, try_collect, zeroed_vec};
 const STALL: f64 = 0.95;
 const MOST_CONCENTRATIONS: usize = 20;
 const MOST_GROWTHS: usize = 8;
+
+/// A mended group counts its rows within this many times the distance that held the nearest half.
+const MEND_BAND: f64 = 3.0;
+
+/// For rounded targets, in steps: the noise that EM starts from, which takes in the next levels if
+/// they are well filled, and the least that it ends at, which leaves them out if they are not.
+const FIRST_STEPS: f64 = 0.7;
+const LEAST_STEPS: f64 = 0.22;
 
 /// A row outside the fit gets room for the error of its prediction, up to this variance.
 const MOST_LEVERAGE: f64 = 10.0;
@@ -35,7 +43,7 @@ pub(super) struct Candidate<M> {
     pub core_share: f64,
     /// The noise as a share of the horizon, in the noisiest target.
     pub relative_noise: f64,
-    pub evidence: f64,
+    pub evidence: Evidence,
 }
 
 pub(super) struct Refiner<'a, L: Learner> {
@@ -46,23 +54,27 @@ pub(super) struct Refiner<'a, L: Learner> {
 impl<L: Learner> Refiner<'_, L> {
     /// One target after another, with infinity for what overflowed.
     fn residuals(&self, model: &L::Model) -> Result<Vec<f64>> {
-        let Electorate { learner, dither, .. } = &self.electorate;
+        let learner = &self.electorate.learner;
         let mut residuals = zeroed_vec(learner.responses().values.len())?;
         learner.predict(self.problem.context, model, &mut residuals)?;
         for (fitted, y) in residuals.iter_mut().zip(&*learner.responses().values) {
             *fitted = if fitted.is_nan() { f64::INFINITY } else { y - *fitted };
         }
-        residuals.iter_mut().zip(dither).for_each(|(residual, dither)| *residual += dither);
+
         Ok(residuals)
     }
 
     /// Each row's distance from the model, with every target in its own unit.
     fn distances(&self, residuals: &[f64]) -> Result<Vec<f64>> {
         let Electorate { votes, horizons, .. } = &self.electorate;
-        let mut distances = try_collect(residuals[..votes.len()].iter().map(|residual| residual.abs()))?;
+        let mut distances =
+            try_collect(residuals[..votes.len()].iter().map(|residual| residual.abs()))?;
         for (residuals, horizon) in residuals.chunks_exact(votes.len()).zip(horizons).skip(1) {
             let unit = (horizons[0] / horizon).clamp(f64::MIN_POSITIVE, f64::MAX);
-            distances.iter_mut().zip(residuals).for_each(|(sum, residual)| *sum += residual.abs() * unit);
+            distances
+                .iter_mut()
+                .zip(residuals)
+                .for_each(|(sum, residual)| *sum += residual.abs() * unit);
         }
         Ok(distances)
     }
@@ -79,7 +91,11 @@ impl<L: Learner> Refiner<'_, L> {
     }
 
     /// How closely a trial's model holds the given shares of the rows.
-    pub fn closeness<const N: usize>(&self, model: &L::Model, shares: [f64; N]) -> Result<[f64; N]> {
+    pub fn closeness<const N: usize>(
+        &self,
+        model: &L::Model,
+        shares: [f64; N],
+    ) -> Result<[f64; N]> {
         let residuals = self.residuals(model)?;
         if self.electorate.horizons.len() == 1 {
             return self.quantiles(&residuals, shares);
@@ -90,7 +106,9 @@ impl<L: Learner> Refiner<'_, L> {
     /// Replaces the model if the new one exists and the caller accepts it.
     fn adopt(&self, trial: &mut Trial<L::Model>, model: Option<L::Model>) -> Result<bool> {
         match model {
-            Some(model) if self.problem.accepts_model(&model, &trial.sample)? => trial.model = model,
+            Some(model) if self.problem.accepts_model(&model, &trial.sample)? => {
+                trial.model = model
+            }
             _ => return Ok(false),
         }
         Ok(true)
@@ -98,20 +116,32 @@ impl<L: Learner> Refiner<'_, L> {
 
     fn refit(&self, trial: &mut Trial<L::Model>, rows: &[bool]) -> Result<bool> {
         self.problem.context.check()?;
-        let model = self.electorate.learner.fit(self.problem.context, Rows::Masked(rows), Some(&trial.model))?;
+        let model = self.electorate.learner.fit(
+            self.problem.context,
+            Rows::Masked(rows),
+            Some(&trial.model),
+        )?;
         self.adopt(trial, model)
     }
 
-    /// Looks for a structure that holds about `share` of the rows or more. A share of 1 starts from
-    /// the plain fit to all rows.
-    pub fn refine(&self, mut trial: Trial<L::Model>, share: f64) -> Result<Option<Candidate<L::Model>>> {
+    /// Looks for a structure that holds about `share` of the rows or more. A share above a half
+    /// starts from the plain fit to all rows.
+    pub fn refine(
+        &self,
+        mut trial: Trial<L::Model>,
+        share: f64,
+    ) -> Result<Option<Candidate<L::Model>>> {
         let votes = &self.electorate.votes;
-        let mut kept: Vec<bool> = zeroed_vec(votes.len())?;
+        let mut kept = try_collect(votes.iter().map(|&vote| vote > 0.0))?;
+        if share > 0.5 {
+            self.refit(&mut trial, &kept)?;
+        }
         let mut previous = f64::INFINITY;
         for step in 0..MOST_CONCENTRATIONS {
             let distances = self.distances(&self.residuals(&trial.model)?)?;
             let [level] = self.quantiles(&distances, [share])?;
-            if step > 0 && level >= STALL * previous {
+            if share == 1.0 || (step > 0 && level >= STALL * previous) {
+                previous = level;
                 break;
             }
             previous = level;
@@ -122,33 +152,52 @@ impl<L: Learner> Refiner<'_, L> {
                 break;
             }
         }
-        let mended = self.electorate.learner.mend(self.problem.context, &trial.model)?;
+        let mended = self.electorate.learner.mend(
+            self.problem.context,
+            &trial.model,
+            votes,
+            MEND_BAND * previous,
+        )?;
         self.adopt(&mut trial, mended)?;
         self.grow(trial, kept, share.min(0.5))
     }
 
-    fn residuals_of<'r>(&'r self, model: &L::Model, residuals: &'r [f64], target: usize) -> Residuals<'r> {
-        let Electorate { learner, votes, horizons, .. } = &self.electorate;
+    fn residuals_of<'r>(
+        &'r self,
+        model: &L::Model,
+        residuals: &'r [f64],
+        target: usize,
+    ) -> Residuals<'r> {
+        let Electorate { learner, votes, horizons, steps, .. } = &self.electorate;
         let responses = learner.responses();
-        let floor = learner.rounding(model, target) + responses.spreads[target].rounding(responses.epsilon);
+        let floor =
+            learner.rounding(model, target) + responses.spreads[target].rounding(responses.epsilon);
         Residuals {
             values: &residuals[target * votes.len()..][..votes.len()],
+            targets: responses.target(target),
             votes,
             unknowns: learner.unknowns() as f64,
-            floor: floor.clamp(f64::MIN_POSITIVE, f64::MAX),
+            floor: floor.max(LEAST_STEPS * steps[target]).clamp(f64::MIN_POSITIVE, f64::MAX),
             horizon: horizons[target],
         }
     }
 
-    fn grow(&self, mut trial: Trial<L::Model>, mut kept: Vec<bool>, share: f64) -> Result<Option<Candidate<L::Model>>> {
-        let Electorate { learner, votes, horizons, .. } = &self.electorate;
-        let (context, unknowns, total) = (self.problem.context, learner.unknowns() as f64, votes.iter().sum::<f64>());
+    fn grow(
+        &self,
+        mut trial: Trial<L::Model>,
+        mut kept: Vec<bool>,
+        share: f64,
+    ) -> Result<Option<Candidate<L::Model>>> {
+        let Electorate { learner, votes, horizons, steps, .. } = &self.electorate;
+        let (context, unknowns, total) =
+            (self.problem.context, learner.unknowns() as f64, votes.iter().sum::<f64>());
         let mut residuals = self.residuals(&trial.model)?;
         let mut noises = Vec::new();
-        for values in residuals.chunks_exact(votes.len()) {
+        for (values, step) in residuals.chunks_exact(votes.len()).zip(steps) {
             // The nearest rows of a small sample are nearer than the noise is.
             let overfit = 1.0 + 2.0 * unknowns / (share * total);
-            noises.push(Noise::guess(self.quantiles(values, [share])?[0] / NORMAL_MAD * overfit, 2.0 * share * total));
+            let sigma = self.quantiles(values, [share])?[0] / NORMAL_MAD * overfit;
+            noises.push(Noise::guess(sigma.max(FIRST_STEPS * step), 2.0 * share * total));
         }
 
         for step in 0..=MOST_GROWTHS {
@@ -172,19 +221,32 @@ impl<L: Learner> Refiner<'_, L> {
             // In a large electorate the last few rows change nothing that matters here.
             let is_settled = step > 0 && changes <= kept.len() / 256;
             kept = admitted;
-            if is_settled || step == MOST_GROWTHS || !kept.contains(&true) || !self.refit(&mut trial, &kept)? {
+            if is_settled
+                || step == MOST_GROWTHS
+                || !kept.contains(&true)
+                || !self.refit(&mut trial, &kept)?
+            {
                 break;
             }
             residuals = self.residuals(&trial.model)?;
         }
 
-        let evidence = |(target, &noise): (usize, &Noise)| self.residuals_of(&trial.model, &residuals, target).evidence(noise);
-        let remote = (0..kept.len()).filter(|&row| kept[row] && votes[row] == 0.0).map(|row| self.electorate.weights[row]);
-        let evidence = noises.iter().enumerate().map(evidence).sum::<f64>() + REMOTE_EVIDENCE * remote.sum::<f64>().sqrt();
-        Ok(evidence.is_finite().then(|| Candidate {
+        let evidence = |(target, &noise): (usize, &Noise)| {
+            self.residuals_of(&trial.model, &residuals, target).evidence(noise)
+        };
+        let remote = (0..kept.len())
+            .filter(|&row| kept[row] && votes[row] == 0.0)
+            .map(|row| self.electorate.weights[row]);
+        let of_remote = Evidence::flat(REMOTE_EVIDENCE * remote.sum::<f64>().sqrt());
+        let evidence = noises.iter().enumerate().map(evidence).fold(of_remote, Evidence::plus);
+        Ok(evidence.overall.is_finite().then(|| Candidate {
             cuts: noises.iter().map(|noise| noise.cut(unknowns)).collect(),
             core_share: noises.iter().map(|noise| noise.core / total).fold(1.0, f64::min),
-            relative_noise: noises.iter().zip(horizons).map(|(noise, horizon)| noise.sigma / horizon).fold(0.0, f64::max),
+            relative_noise: noises
+                .iter()
+                .zip(horizons)
+                .map(|(noise, horizon)| noise.sigma / horizon)
+                .fold(0.0, f64::max),
             evidence,
             inliers: kept,
             trial,
@@ -195,7 +257,8 @@ impl<L: Learner> Refiner<'_, L> {
     pub fn accept_all(&self, trial: Trial<L::Model>) -> Result<Candidate<L::Model>> {
         let residuals = self.residuals(&trial.model)?;
         let cut = |target: usize| {
-            let Residuals { values, floor, .. } = self.residuals_of(&trial.model, &residuals, target);
+            let Residuals { values, floor, .. } =
+                self.residuals_of(&trial.model, &residuals, target);
             3.0 * values.iter().fold(floor, |largest, value| value.abs().max(largest))
         };
         Ok(Candidate {
@@ -203,7 +266,7 @@ impl<L: Learner> Refiner<'_, L> {
             inliers: vec![true; self.electorate.votes.len()],
             core_share: 1.0,
             relative_noise: 1.0,
-            evidence: f64::NEG_INFINITY,
+            evidence: Evidence::flat(f64::NEG_INFINITY),
             trial,
         })
     }

@@ -67,7 +67,9 @@ impl<'a> Sampler<'a> {
     /// "Weighted random sampling with a reservoir").
     fn complete_by_race(&self, mut sample: Vec<u32>, random: &mut Random) -> Result<Vec<u32>> {
         let weight = |row: usize| self.weights.map_or(1.0, |weights| weights[row]);
-        let mut race = try_collect((0..self.rows).map(|row| (-(1.0 - random.unit()).ln() / weight(row), row as u32)))?;
+        let mut race = try_collect(
+            (0..self.rows).map(|row| (-(1.0 - random.unit()).ln() / weight(row), row as u32)),
+        )?;
         sample.iter().for_each(|&row| race[row as usize].0 = f64::NEG_INFINITY);
         race.select_nth_unstable_by(self.size - 1, |a, b| a.0.total_cmp(&b.0));
         sample.clear();

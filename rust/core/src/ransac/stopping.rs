@@ -16,17 +16,22 @@ pub(super) fn trials_for(inlier_share: f64, sample_size: usize, probability: f64
 }
 
 /// The number of trials that the search needs in all, unless a better model turns up.
-pub(super) fn trials_needed<L: Learner>(problem: &Problem<L>, contest: &impl Contest<L>) -> Result<u64> {
+pub(super) fn trials_needed<L: Learner>(
+    problem: &Problem<L>,
+    contest: &impl Contest<L>,
+) -> Result<u64> {
     let settings = problem.settings;
     let Some(leader) = contest.leader() else {
         return Ok(u64::MAX);
     };
-    let mut needed = trials_for(leader.inlier_share, settings.min_samples, settings.stop_probability);
+    let mut needed =
+        trials_for(leader.inlier_share, settings.min_samples, settings.stop_probability);
     if settings.stop_n_inliers < f64::INFINITY || settings.stop_score < f64::INFINITY {
         let inliers = problem.inliers(leader.model, leader.threshold)?;
         let count = inliers.iter().filter(|&&is_inlier| is_inlier).count();
         if count as f64 >= settings.stop_n_inliers
-            || (settings.stop_score < f64::INFINITY && problem.score(leader.model, &inliers)? >= settings.stop_score)
+            || (settings.stop_score < f64::INFINITY
+                && problem.score(leader.model, &inliers)? >= settings.stop_score)
         {
             needed = 0;
         }
@@ -41,7 +46,9 @@ mod tests {
     /// Hartley and Zisserman, "Multiple View Geometry in Computer Vision", table 4.3.
     #[test]
     fn matches_the_published_table() {
-        for (share, size, trials) in [(0.95, 2, 2), (0.7, 2, 7), (0.5, 2, 17), (0.7, 8, 78), (0.5, 8, 1177)] {
+        for (share, size, trials) in
+            [(0.95, 2, 2), (0.7, 2, 7), (0.5, 2, 17), (0.7, 8, 78), (0.5, 8, 1177)]
+        {
             assert_eq!(trials_for(share, size, 0.99), trials);
         }
     }

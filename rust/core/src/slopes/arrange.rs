@@ -163,7 +163,9 @@ impl<M: Measure> Sorter<'_, M> {
                 let run = &mut keys[start..start + len];
                 if len > 1 {
                     let short = if len <= SHORT_RUN { self.settle_short_run(run) } else { None };
-                    tally = tally + short.map_or_else(|| self.settle_long_run(run, &mut scratch[..len]), Ok)?;
+                    tally = tally
+                        + short
+                            .map_or_else(|| self.settle_long_run(run, &mut scratch[..len]), Ok)?;
                 }
                 start += len;
             }
@@ -233,7 +235,9 @@ impl<M: Measure> Sorter<'_, M> {
                 ranges
             }))
         })?;
-        Ok(pieces.into_iter().fold(NO_PARTS, |a, b| [0, 1, 2].map(|at| (a[at].0.min(b[at].0), a[at].1.max(b[at].1)))))
+        Ok(pieces.into_iter().fold(NO_PARTS, |a, b| {
+            [0, 1, 2].map(|at| (a[at].0.min(b[at].0), a[at].1.max(b[at].1)))
+        }))
     }
 
     /// A plain merge sort, for points whose products overflow or underflow.
@@ -254,7 +258,8 @@ impl<M: Measure> Sorter<'_, M> {
             if place % CHUNK == CHUNK - 1 {
                 self.context.check()?;
             }
-            let right_first = |a, b| self.measure.compare(self.point(a), self.point(b)) == Ordering::Greater;
+            let right_first =
+                |a, b| self.measure.compare(self.point(a), self.point(b)) == Ordering::Greater;
             if j == right.len() || (i < left.len() && !right_first(left[i], right[j])) {
                 *out = left[i];
                 across += j as u64;

@@ -34,7 +34,8 @@ fn partners_with_larger_x(sweep: &Sweep) -> impl FnMut(usize) -> Range<usize> {
         if at >= partners.start {
             let (later, x) = (&points[at + 1..partners.end], points[at].x);
             let tied = later.first().is_some_and(|next| next.x == x);
-            partners.start = at + 1 + if tied { later.partition_point(|point| point.x == x) } else { 0 };
+            partners.start =
+                at + 1 + if tied { later.partition_point(|point| point.x == x) } else { 0 };
         }
         partners.clone()
     }
@@ -51,7 +52,11 @@ pub(super) fn sample_passed(context: &Context, sweep: &Sweep, stride: u64) -> Re
     let before = |at: usize| layout.position(keys[at]);
     let window = |at: usize| {
         let reach = (2 * before(at).abs_diff(at)).saturating_sub(1);
-        if before(at) > at { at + 1..keys.len().min(at + 1 + reach) } else { at.saturating_sub(reach)..at }
+        if before(at) > at {
+            at + 1..keys.len().min(at + 1 + reach)
+        } else {
+            at.saturating_sub(reach)..at
+        }
     };
     let owns = |at: usize, partner: usize| {
         let (first, second) = (at.min(partner), at.max(partner));

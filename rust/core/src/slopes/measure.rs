@@ -124,9 +124,11 @@ impl Measure for Residual {
         if a_y == b_y {
             return compare_floats(self.x_factor.signum() * a.x, self.x_factor.signum() * b.x);
         }
-        compare_floats(self.x_factor.mul_add(a.x, a_y), self.x_factor.mul_add(b.x, b_y)).then_with(|| {
-            let along = Fraction::difference(a.x, b.x).times(&Fraction::new(self.x_factor));
-            along.compare(&Fraction::difference(b_y, a_y))
-        })
+        compare_floats(self.x_factor.mul_add(a.x, a_y), self.x_factor.mul_add(b.x, b_y)).then_with(
+            || {
+                let along = Fraction::difference(a.x, b.x).times(&Fraction::new(self.x_factor));
+                along.compare(&Fraction::difference(b_y, a_y))
+            },
+        )
     }
 }

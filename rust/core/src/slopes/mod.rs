@@ -36,7 +36,11 @@ pub struct PairSlopes<'a> {
 
 impl<'a> PairSlopes<'a> {
     /// All `len` points form one group. They must be finite.
-    pub fn new(context: &'a Context, len: usize, point: impl Fn(usize) -> Point + Sync) -> Result<Self> {
+    pub fn new(
+        context: &'a Context,
+        len: usize,
+        point: impl Fn(usize) -> Point + Sync,
+    ) -> Result<Self> {
         Self::grouped(context, std::iter::once(0..len).collect(), point)
     }
 
@@ -107,7 +111,8 @@ impl<'a> PairSlopes<'a> {
             let mut listed = listing::list_all(context, sweep)?;
             let (listed, scratch) = listed.split_at_mut(sweep.pairs as usize);
             select(context, listed, scratch, &ascending, &mut slopes);
-            slopes = ranks.map(|rank| slopes[ascending.partition_point(|&other| (other as u64) < rank)]);
+            slopes =
+                ranks.map(|rank| slopes[ascending.partition_point(|&other| (other as u64) < rank)]);
         } else {
             let search = match &mut self.search {
                 Some(search) => search,
@@ -148,9 +153,13 @@ impl<'a> PairSlopes<'a> {
                 let ratio = pair[0].slope_to(pair[1]) / rounded;
                 pair[0].x != pair[1].x && (ratio - 1.0).abs() <= 8.0 * f64::EPSILON
             };
-            by_y.flat_map(|points| points.windows(2)).filter(near).map(|pair| pair[0].exact_slope_to(pair[1]))
+            by_y.flat_map(|points| points.windows(2))
+                .filter(near)
+                .map(|pair| pair[0].exact_slope_to(pair[1]))
         };
-        let exact = exact_near(lower).max_by(Fraction::compare).zip(exact_near(upper).min_by(Fraction::compare));
+        let exact = exact_near(lower)
+            .max_by(Fraction::compare)
+            .zip(exact_near(upper).min_by(Fraction::compare));
         Ok(exact.map_or(lower.midpoint(upper), |(lower, upper)| lower.midpoint(&upper).round()))
     }
 }

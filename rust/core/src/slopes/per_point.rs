@@ -51,7 +51,8 @@ impl PointCounts {
                 let mut keys = keys[start..end].iter();
                 for copies in seen[start..end].chunk_by(|a, b| a == b) {
                     for &key in keys.by_ref().take(copies.len()) {
-                        counts[layout.position(key)][1].store((end - start - copies.len()) as u32, Relaxed);
+                        counts[layout.position(key)][1]
+                            .store((end - start - copies.len()) as u32, Relaxed);
                     }
                 }
             }
@@ -77,7 +78,8 @@ impl PositionSet {
         let mut sizes = try_collect(bits.iter().map(|word| word.count_ones()))?;
         let mut levels = Vec::new();
         while sizes.len() > 1 {
-            let before = |siblings: &[u32]| std::array::from_fn(|node| siblings.iter().take(node).sum());
+            let before =
+                |siblings: &[u32]| std::array::from_fn(|node| siblings.iter().take(node).sum());
             levels.push(try_collect(sizes.chunks(Self::FAN).map(before))?);
             sizes = try_collect(sizes.chunks(Self::FAN).map(|siblings| siblings.iter().sum()))?;
         }
@@ -106,7 +108,8 @@ impl PositionSet {
 pub(super) fn nearest_slopes(context: &Context, sweep: &Sweep) -> Result<Vec<[f64; 2]>> {
     let seen = &*sweep.seen;
     let scans = [(-1.0, false), (-1.0, true), (1.0, false), (1.0, true)];
-    let tangents = context.map(scans.into_iter(), |(side, backward)| tangents(context, seen, side, backward))?;
+    let tangents = context
+        .map(scans.into_iter(), |(side, backward)| tangents(context, seen, side, backward))?;
     let mut nearest = zeroed_vec(seen.len())?;
     for (at, &key) in sweep.keys.iter().enumerate() {
         let least = |first: usize| f64::min(tangents[first][at], tangents[first + 1][at]);

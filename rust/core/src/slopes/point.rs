@@ -49,7 +49,8 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    pub const EMPTY: Self = Self { smallest_nonzero_x: f64::INFINITY, largest_x: 0.0, largest_y: 0.0 };
+    pub const EMPTY: Self =
+        Self { smallest_nonzero_x: f64::INFINITY, largest_x: 0.0, largest_y: 0.0 };
 
     /// Works on the bits, where NaN is the largest value and the loop vectorises.
     #[inline(always)]

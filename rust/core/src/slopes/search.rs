@@ -93,7 +93,9 @@ impl Search {
     pub fn new(context: &Context, sweep: &Sweep) -> Result<Self> {
         let end = |slope, below| Count { slope, below, equal: 0 };
         Ok(Self {
-            overall: Guide::new(sweep.pairs, sample_size(sweep), |stride| sample_all(context, sweep, stride))?,
+            overall: Guide::new(sweep.pairs, sample_size(sweep), |stride| {
+                sample_all(context, sweep, stride)
+            })?,
             counts: vec![end(f64::NEG_INFINITY, 0), end(f64::INFINITY, sweep.pairs)],
             spacing: 0.0,
             found: Vec::new(),
@@ -101,7 +103,13 @@ impl Search {
     }
 
     /// Visits the ranks in the order given.
-    pub fn select(&mut self, context: &Context, sweep: &mut Sweep, ranks: &[u64], slopes: &mut [f64]) -> Result<()> {
+    pub fn select(
+        &mut self,
+        context: &Context,
+        sweep: &mut Sweep,
+        ranks: &[u64],
+        slopes: &mut [f64],
+    ) -> Result<()> {
         self.found = ranks.iter().map(|&rank| (rank, None)).collect();
         for (&rank, slope) in ranks.iter().zip(slopes) {
             self.approach(context, sweep, rank)?;
@@ -129,14 +137,22 @@ impl Search {
     }
 
     /// Moves the sweep, and lists what it passed if that is little and holds `rank`.
-    fn step(&mut self, context: &Context, sweep: &mut Sweep, slope: f64, rank: u64) -> Result<Range<u64>> {
+    fn step(
+        &mut self,
+        context: &Context,
+        sweep: &mut Sweep,
+        slope: f64,
+        rank: u64,
+    ) -> Result<Range<u64>> {
         context.check()?;
         let passed = sweep.move_to(context, slope)?;
         self.counts.push(sweep.at);
         if passed.contains(&rank) && passed.end - passed.start <= listing_limit(sweep) {
             self.found.sort_unstable_by_key(|found| found.0);
-            let mut within: Vec<_> = self.found.iter_mut().filter(|found| passed.contains(&found.0)).collect();
-            let ranks: Vec<_> = within.iter().map(|found| (found.0 - passed.start) as usize).collect();
+            let mut within: Vec<_> =
+                self.found.iter_mut().filter(|found| passed.contains(&found.0)).collect();
+            let ranks: Vec<_> =
+                within.iter().map(|found| (found.0 - passed.start) as usize).collect();
             let mut listed = sample_passed(context, sweep, 1)?;
             let (mut scratch, mut slopes) = (Buffer::zeroed(listed.len())?, vec![0.0; ranks.len()]);
             select(context, &mut listed, &mut scratch, &ranks, &mut slopes);
@@ -149,12 +165,15 @@ impl Search {
     fn approach(&mut self, context: &Context, sweep: &mut Sweep, rank: u64) -> Result<()> {
         // Four times the sample's own error: within this, a secant step aims better than it does.
         let reach = 2.0 * (self.overall.slopes.len() as f64).sqrt();
-        let is_far = sweep.at.slope.is_infinite() || gap(sweep.at, rank).abs() > 2.0 * reach * self.overall.weight;
+        let is_far = sweep.at.slope.is_infinite()
+            || gap(sweep.at, rank).abs() > 2.0 * reach * self.overall.weight;
         if is_far && self.is_open(rank) {
             let place = rank as f64 / self.overall.weight;
-            let [low, guess, high] = self.overall.quantiles(context, [place - reach, place, place + reach])?;
+            let [low, guess, high] =
+                self.overall.quantiles(context, [place - reach, place, place + reach])?;
             let is_smooth = (guess - low).min(high - guess) > (high - low) / 8.0;
-            self.spacing = if is_smooth { (high - low) / (2.0 * reach * self.overall.weight) } else { 0.0 };
+            self.spacing =
+                if is_smooth { (high - low) / (2.0 * reach * self.overall.weight) } else { 0.0 };
             self.step(context, sweep, self.bracket(rank).inside(guess), rank)?;
         }
 
@@ -177,7 +196,8 @@ impl Search {
             if !is_last {
                 self.spacing = spacing;
             }
-            let stalled = gap(sweep.at, rank).abs() > (distance.abs() / 2.0).max(DENSITY_EVIDENCE as f64);
+            let stalled =
+                gap(sweep.at, rank).abs() > (distance.abs() / 2.0).max(DENSITY_EVIDENCE as f64);
             if stalled || moved == 0 {
                 break;
             }
@@ -203,20 +223,25 @@ impl Search {
             }
 
             let upward = sweep.at.through() <= rank;
-            let (near, far) = if upward { (bracket.low, bracket.high) } else { (bracket.high, bracket.low) };
+            let (near, far) =
+                if upward { (bracket.low, bracket.high) } else { (bracket.high, bracket.low) };
             // Sampled slopes that round to the near end lie beyond it, unless the count shows
             // that they equal it. Only a true zero rounds to zero.
             let tied = guide.count(context, |slope| slope == near.slope);
-            let tied_are_behind = near.slope == 0.0 || 2.0 * near.equal as f64 > tied * guide.weight;
-            let start = guide.count(context, |slope| slope < near.slope) + if tied_are_behind == upward { tied } else { 0.0 };
+            let tied_are_behind =
+                near.slope == 0.0 || 2.0 * near.equal as f64 > tied * guide.weight;
+            let start = guide.count(context, |slope| slope < near.slope)
+                + if tied_are_behind == upward { tied } else { 0.0 };
             let distance = gap(near, rank) / guide.weight;
-            let place = start + distance + (overshoot * distance.abs().sqrt() + 1.0).copysign(distance);
+            let place =
+                start + distance + (overshoot * distance.abs().sqrt() + 1.0).copysign(distance);
             let [guess] = guide.quantiles(context, [place])?;
 
             // Going back to the far end narrows nothing, so it never happens twice in a row.
             let beyond_sample = !(0.0..guide.slopes.len() as f64).contains(&place);
             let reaches_far = if upward { guess > far.slope } else { guess < far.slope };
-            revisited = !revisited && (beyond_sample || reaches_far || (guess == far.slope && far.equal > 0));
+            revisited = !revisited
+                && (beyond_sample || reaches_far || (guess == far.slope && far.equal > 0));
             let slope = if revisited { far.slope } else { bracket.inside(guess) };
             let passed = self.step(context, sweep, slope, rank)?;
             if !passed.contains(&rank) {
@@ -232,7 +257,11 @@ impl Search {
 
 /// How many slopes lie between a count and the rank, negative if the rank is below it.
 fn gap(count: Count, rank: u64) -> f64 {
-    if rank >= count.through() { (rank - count.through()) as f64 + 0.5 } else { rank as f64 - count.below as f64 + 0.5 }
+    if rank >= count.through() {
+        (rank - count.through()) as f64 + 0.5
+    } else {
+        rank as f64 - count.below as f64 + 0.5
+    }
 }
 
 /// The slope lies between two neighbouring floats, as 1/3 does. The sample shows how it rounds.

@@ -49,9 +49,14 @@ pub(super) struct Sweep {
 }
 
 impl Sweep {
-    pub fn new(context: &Context, points: Buffer<Point>, groups: Vec<Range<usize>>) -> Result<Self> {
+    pub fn new(
+        context: &Context,
+        points: Buffer<Point>,
+        groups: Vec<Range<usize>>,
+    ) -> Result<Self> {
         check_row_count(points.len())?;
-        let extents = context.map(points.chunks(CHUNK), |points| Ok(vectorized!(context, Extent::of(points))))?;
+        let extents = context
+            .map(points.chunks(CHUNK), |points| Ok(vectorized!(context, Extent::of(points))))?;
         let extent = extents.into_iter().fold(Extent::EMPTY, Extent::union);
         if extent.largest_x.is_infinite() || extent.largest_y.is_infinite() {
             return Err(Error::Invalid("the points must be finite".into()));
@@ -102,7 +107,8 @@ impl Sweep {
 
     fn look_and_count_passed(&mut self, context: &Context, slope: f64) -> Result<(Count, u64)> {
         let extent = self.extent;
-        let Tally { inversions, ties } = self.sort_by(context, |points| Residual::new(slope, points, extent))?;
+        let Tally { inversions, ties } =
+            self.sort_by(context, |points| Residual::new(slope, points, extent))?;
         let equal = if slope.is_finite() { ties - self.identical } else { 0 };
         let (below, passed) = if slope > self.at.slope {
             (self.passed + inversions, self.passed + inversions)
@@ -115,7 +121,11 @@ impl Sweep {
     }
 
     /// Sorts each group into `seen`.
-    fn sort_by<M: Measure>(&mut self, context: &Context, measure: impl Fn(&[Point]) -> M) -> Result<Tally> {
+    fn sort_by<M: Measure>(
+        &mut self,
+        context: &Context,
+        measure: impl Fn(&[Point]) -> M,
+    ) -> Result<Tally> {
         let layout = self.layout();
         let points = &*self.points;
         if self.keys.len() != points.len() {
@@ -173,11 +183,14 @@ pub(crate) fn sum_over_ties<T: Default + Send + std::ops::Add<Output = T>>(
 ) -> Result<T> {
     // A run belongs to the piece in which it starts.
     let next_run = |at: usize| match at.checked_sub(1) {
-        Some(last) => at + points[at..].partition_point(|point| value(point) == value(&points[last])),
+        Some(last) => {
+            at + points[at..].partition_point(|point| value(point) == value(&points[last]))
+        }
         None => 0,
     };
     let pieces = context.map_ranges(points.len(), CHUNK, |place| {
-        let runs = points[next_run(place.start)..next_run(place.end)].chunk_by(|a, b| value(a) == value(b));
+        let runs = points[next_run(place.start)..next_run(place.end)]
+            .chunk_by(|a, b| value(a) == value(b));
         Ok(runs.filter(|run| run.len() > 1).fold(T::default(), |sum, run| sum + term(run.len())))
     })?;
     Ok(pieces.into_iter().fold(T::default(), T::add))

@@ -8,7 +8,12 @@ use proptest::test_runner::{Config, RngSeed};
 pub fn config(cases: u32) -> Config {
     let longer = std::env::var("FUZZ_CASES").ok().map(|cases| cases.parse().unwrap());
     let rng_seed = if longer.is_some() { RngSeed::Random } else { RngSeed::Fixed(1) };
-    Config { cases: longer.unwrap_or(cases), rng_seed, failure_persistence: None, ..Config::default() }
+    Config {
+        cases: longer.unwrap_or(cases),
+        rng_seed,
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 /// One context per SIMD level of this processor, with thread counts that vary.
@@ -16,9 +21,15 @@ pub fn contexts() -> Vec<Context<'static>> {
     let best = Level::new();
     let mut levels = vec![best];
     #[cfg(target_arch = "x86_64")]
-    levels.extend([best.as_avx2().map(Simd::level), best.as_sse4_2().map(Simd::level)].into_iter().flatten());
+    levels.extend(
+        [best.as_avx2().map(Simd::level), best.as_sse4_2().map(Simd::level)].into_iter().flatten(),
+    );
     levels.push(Level::baseline());
-    levels.into_iter().zip([3, 1, 2, 1]).map(|(level, threads)| Context::new(threads).unwrap().with_level(level)).collect()
+    levels
+        .into_iter()
+        .zip([3, 1, 2, 1])
+        .map(|(level, threads)| Context::new(threads).unwrap().with_level(level))
+        .collect()
 }
 
 pub const KINDS: usize = 16;
@@ -45,7 +56,10 @@ pub fn awkward_points(kind: usize, len: usize, seed: u64) -> Vec<Point> {
             12 => (if w < 0.97 { 5.0 } else { whole(u, 4.0) }, whole(v, 100.0)),
             13 => ((3.0 * u).tan(), (3.0 * u).tan() + (3.0 * v).tan()),
             14 => (whole(u, 2.0), whole(v, 2.0) + whole(w, 2.0) * 1e-3 * u),
-            _ => ((u - 0.5) * 10f64.powf(600.0 * w - 310.0), (v - 0.5) * 10f64.powf(600.0 * u - 310.0)),
+            _ => (
+                (u - 0.5) * 10f64.powf(600.0 * w - 310.0),
+                (v - 0.5) * 10f64.powf(600.0 * u - 310.0),
+            ),
         };
         Point { x, y }
     };
@@ -53,6 +67,7 @@ pub fn awkward_points(kind: usize, len: usize, seed: u64) -> Vec<Point> {
 }
 
 pub fn within_ulps(found: f64, expected: f64, ulps: usize) -> bool {
-    let (low, high) = (0..ulps).fold((expected, expected), |(low, high), _| (low.next_down(), high.next_up()));
+    let (low, high) =
+        (0..ulps).fold((expected, expected), |(low, high), _| (low.next_down(), high.next_up()));
     (low..=high).contains(&found)
 }

@@ -4,35 +4,60 @@
 use fastrobust_core::batch::{self, Column, Layout, Table, Values};
 use fastrobust_core::linear::{Design, Matrix, Responses, predict};
 use fastrobust_core::parallel::Context;
-use fastrobust_core::rank::{self, Alternative, Correction, Intercept, Origin, PassingBablok, TheilSenSettings, TrendSettings};
-use fastrobust_core::ransac::{self, Linear, Loss, Settings};
+use fastrobust_core::rank::{
+    self, Alternative, Correction, Intercept, Origin, PassingBablok, TheilSenSettings,
+    TrendSettings,
+};
+use fastrobust_core::ransac::{self, Linear, Settings};
 use fastrobust_core::slopes::Point;
 use proptest::prelude::*;
 use proptest::{collection::vec, num::f64 as floats, option, sample::select};
 
 use crate::common::config;
-use crate::ransac::SETTINGS;
 
 fn finite() -> impl Strategy<Value = f64> {
     prop_oneof![
         floats::POSITIVE | floats::NEGATIVE | floats::NORMAL | floats::SUBNORMAL | floats::ZERO,
-        select(&[0.0, -0.0, f64::MAX, f64::MIN, 5e-324, f64::MIN_POSITIVE, 1e37, -9999.0, 1.0, 1.0 + f64::EPSILON][..]),
+        select(
+            &[
+                0.0,
+                -0.0,
+                f64::MAX,
+                f64::MIN,
+                5e-324,
+                f64::MIN_POSITIVE,
+                1e37,
+                -9999.0,
+                1.0,
+                1.0 + f64::EPSILON
+            ][..]
+        ),
         (-3..4).prop_map(f64::from),
         -1.0..1.0,
     ]
 }
 
 /// `columns` columns of one length. Each mixes a few values that repeat with ordinary ones.
-fn table(columns: usize, value: impl Fn() -> BoxedStrategy<f64>) -> impl Strategy<Value = Vec<f64>> {
-    let palettes = vec((vec(value(), 1..12), 0.0..1.5, select(&[1.0, 1.0, 1e-300, 1e300][..])), columns);
-    (prop_oneof![1usize..12, 12usize..220], palettes, any::<u64>()).prop_map(|(rows, palettes, seed)| {
-        let mut random = fastrobust_core::numeric::Random::new(seed, 0);
-        let draw = |at: usize| {
-            let (palette, share, scale) = &palettes[at / rows];
-            if random.unit() < *share { palette[random.below(palette.len())] } else { scale * random.unit() }
-        };
-        (0..rows * palettes.len()).map(draw).collect()
-    })
+fn table(
+    columns: usize,
+    value: impl Fn() -> BoxedStrategy<f64>,
+) -> impl Strategy<Value = Vec<f64>> {
+    let palettes =
+        vec((vec(value(), 1..12), 0.0..1.5, select(&[1.0, 1.0, 1e-300, 1e300][..])), columns);
+    (prop_oneof![1usize..12, 12usize..220], palettes, any::<u64>()).prop_map(
+        |(rows, palettes, seed)| {
+            let mut random = fastrobust_core::numeric::Random::new(seed, 0);
+            let draw = |at: usize| {
+                let (palette, share, scale) = &palettes[at / rows];
+                if random.unit() < *share {
+                    palette[random.below(palette.len())]
+                } else {
+                    scale * random.unit()
+                }
+            };
+            (0..rows * palettes.len()).map(draw).collect()
+        },
+    )
 }
 
 fn features_and_target() -> impl Strategy<Value = (usize, Vec<f64>)> {
@@ -92,7 +117,7 @@ proptest! {
         let Ok(design) = Design::new(&context, Matrix::from_columns(y.len(), x), intercept, f64::EPSILON) else { return Ok(()) };
         let learner = Linear::new(design, Responses::new(&context, y.len(), y, weights.as_deref(), f64::EPSILON).unwrap());
         let threshold = threshold.map(f64::abs);
-        let settings = Settings { min_samples: size.min(y.len()), threshold, max_trials: 40, loss: Loss::Absolute, seed, ..SETTINGS };
+        let settings = Settings { threshold, max_trials: 40, seed, ..Settings::new(size.min(y.len())) };
         if let Some(found) = ransac::fit(&context, &learner, None, settings).unwrap().consensus {
             let mut fitted = vec![0.0; y.len()];
             predict(&context, &Matrix::from_columns(y.len(), x), &found.model.terms, &mut fitted).unwrap();

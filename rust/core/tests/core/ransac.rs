@@ -1,32 +1,26 @@
 use fastrobust_core::linear::{Design, Matrix, Responses};
 use fastrobust_core::numeric::Random;
 use fastrobust_core::parallel::Context;
-use fastrobust_core::ransac::{self, Linear, Loss, Settings};
+use fastrobust_core::ransac::{self, Linear, Settings};
 
 use crate::common::contexts;
-
-pub const SETTINGS: Settings = Settings {
-    min_samples: 3,
-    threshold: None,
-    max_trials: 1000,
-    max_skips: u64::MAX,
-    stop_n_inliers: f64::INFINITY,
-    stop_score: f64::INFINITY,
-    stop_probability: 0.999,
-    loss: Loss::Absolute,
-    seed: 0,
-};
 
 /// `y = 3 a - 2 b + 1` with noise below 0.01, and every third row at least 5 too high.
 fn fit_plane(context: &Context, threshold: Option<f64>) -> (Vec<f64>, Vec<bool>, u64) {
     const ROWS: usize = 40_001;
     let mut random = Random::new(5, 0);
     let x: Vec<f64> = (0..2 * ROWS).map(|_| random.unit()).collect();
-    let mut error = |row: usize| 0.01 * (random.unit() - random.unit()) + if row.is_multiple_of(3) { 5.0 + 9.0 * random.unit() } else { 0.0 };
-    let y: Vec<f64> = (0..ROWS).map(|row| 3.0 * x[row] - 2.0 * x[ROWS + row] + 1.0 + error(row)).collect();
+    let mut error = |row: usize| {
+        0.01 * (random.unit() - random.unit())
+            + if row.is_multiple_of(3) { 5.0 + 9.0 * random.unit() } else { 0.0 }
+    };
+    let y: Vec<f64> =
+        (0..ROWS).map(|row| 3.0 * x[row] - 2.0 * x[ROWS + row] + 1.0 + error(row)).collect();
     let design = Design::new(context, Matrix::from_columns(ROWS, x), true, f64::EPSILON).unwrap();
-    let learner = Linear::new(design, Responses::new(context, ROWS, &y, None, f64::EPSILON).unwrap());
-    let outcome = ransac::fit(context, &learner, None, Settings { threshold, ..SETTINGS }).unwrap();
+    let learner =
+        Linear::new(design, Responses::new(context, ROWS, &y, None, f64::EPSILON).unwrap());
+    let outcome =
+        ransac::fit(context, &learner, None, Settings { threshold, ..Settings::new(3) }).unwrap();
     let consensus = outcome.consensus.unwrap();
     (consensus.model.terms, consensus.inliers, outcome.counters.trials)
 }
@@ -36,8 +30,18 @@ fn every_simd_level_finds_the_plane_and_its_outliers() {
     for context in contexts() {
         for threshold in [None, Some(0.05)] {
             let (terms, inliers, _) = fit_plane(&context, threshold);
-            assert!(terms.iter().zip([3.0, -2.0, 1.0]).all(|(found, truth)| (found - truth).abs() < 1e-3));
-            assert!(inliers.iter().enumerate().all(|(row, &is_inlier)| is_inlier != row.is_multiple_of(3)));
+            assert!(
+                terms
+                    .iter()
+                    .zip([3.0, -2.0, 1.0])
+                    .all(|(found, truth)| (found - truth).abs() < 1e-3)
+            );
+            assert!(
+                inliers
+                    .iter()
+                    .enumerate()
+                    .all(|(row, &is_inlier)| is_inlier != row.is_multiple_of(3))
+            );
         }
     }
 }

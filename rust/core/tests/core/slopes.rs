@@ -28,11 +28,13 @@ fn sorted(slopes: impl Iterator<Item = BigRational>) -> Vec<BigRational> {
 }
 
 fn middle(sorted: &[BigRational]) -> BigRational {
-    (&sorted[(sorted.len() - 1) / 2] + &sorted[sorted.len() / 2]) / BigRational::from_integer(2.into())
+    (&sorted[(sorted.len() - 1) / 2] + &sorted[sorted.len() / 2])
+        / BigRational::from_integer(2.into())
 }
 
 fn pairs(points: &[Point]) -> impl Iterator<Item = (Point, Point)> {
-    let all = (0..points.len()).flat_map(move |at| points[..at].iter().map(move |&other| (other, points[at])));
+    let all = (0..points.len())
+        .flat_map(move |at| points[..at].iter().map(move |&other| (other, points[at])));
     all.filter(|(a, b)| a.x != b.x)
 }
 
@@ -90,7 +92,10 @@ fn long_series_have_their_ranks_among_all_float_slopes() {
             (ranks, slopes.select(ranks).unwrap())
         };
         let (ranks, found) = select(&contexts[0]);
-        assert!(contexts.iter().all(|context| select(context).1 == found), "kind {kind} depends on the context");
+        assert!(
+            contexts.iter().all(|context| select(context).1 == found),
+            "kind {kind} depends on the context"
+        );
 
         let margins = found.map(|slope| 8.0 * f64::EPSILON * slope.abs());
         let (mut below, mut through) = ([0u64; 2], [0u64; 2]);
@@ -98,13 +103,24 @@ fn long_series_have_their_ranks_among_all_float_slopes() {
         let mut row = Vec::new();
         for (at, from) in points.iter().enumerate() {
             row.clear();
-            row.extend(x[..at].iter().zip(&y).map(|(&x, &y)| if x == from.x { f64::NAN } else { (y - from.y) / (x - from.x) }));
+            row.extend(
+                x[..at].iter().zip(&y).map(|(&x, &y)| {
+                    if x == from.x { f64::NAN } else { (y - from.y) / (x - from.x) }
+                }),
+            );
             for which in 0..2 {
-                below[which] += row.iter().filter(|&&slope| slope < found[which] - margins[which]).count() as u64;
-                through[which] += row.iter().filter(|&&slope| slope <= found[which] + margins[which]).count() as u64;
+                below[which] +=
+                    row.iter().filter(|&&slope| slope < found[which] - margins[which]).count()
+                        as u64;
+                through[which] +=
+                    row.iter().filter(|&&slope| slope <= found[which] + margins[which]).count()
+                        as u64;
             }
         }
-        assert!((0..2).all(|which| (below[which]..through[which]).contains(&ranks[which])), "kind {kind}");
+        assert!(
+            (0..2).all(|which| (below[which]..through[which]).contains(&ranks[which])),
+            "kind {kind}"
+        );
     }
 }
 
@@ -113,16 +129,31 @@ fn long_repeated_medians_match_all_float_slopes() {
     let contexts = contexts();
     let median = |values: &mut Vec<f64>| {
         let len = values.len();
-        let [lower, upper] = [(len - 1) / 2, len / 2].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+        let [lower, upper] = [(len - 1) / 2, len / 2]
+            .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
         lower.midpoint(upper)
     };
-    for (kind, len) in (0..KINDS - 1).map(|kind| (kind, 2000 + kind)).chain([(0, 17_000), (3, 17_001)]) {
+    for (kind, len) in
+        (0..KINDS - 1).map(|kind| (kind, 2000 + kind)).chain([(0, 17_000), (3, 17_001)])
+    {
         let points = awkward_points(kind, len, 3);
-        let median_of = |from: &Point| median(&mut points.iter().filter(|to| to.x != from.x).map(|&to| from.slope_to(to)).collect());
+        let median_of = |from: &Point| {
+            median(
+                &mut points
+                    .iter()
+                    .filter(|to| to.x != from.x)
+                    .map(|&to| from.slope_to(to))
+                    .collect(),
+            )
+        };
         let expected = median(&mut points.iter().map(median_of).collect());
         for context in &contexts {
-            let [slope, _] = repeated_median(context, &points, Origin::default(), Intercept::Joint).unwrap();
-            assert!((slope - expected).abs() <= 1e-12 * expected.abs(), "kind {kind}: {slope:e} for {expected:e}");
+            let [slope, _] =
+                repeated_median(context, &points, Origin::default(), Intercept::Joint).unwrap();
+            assert!(
+                (slope - expected).abs() <= 1e-12 * expected.abs(),
+                "kind {kind}: {slope:e} for {expected:e}"
+            );
         }
     }
 }

@@ -1,0 +1,79 @@
+"""Coefficient error at default settings, over that of least squares on the true inliers."""
+
+import argparse
+import warnings
+from collections.abc import Callable, Iterator
+
+from fastrobust import Ransac, TheilSen
+from report import print_table
+from scenarios import RANSAC_CASES, error_ratios, make_problem
+from sklearn.linear_model import RANSACRegressor, TheilSenRegressor
+
+Case = tuple[str, float, str]
+
+BEYOND_THE_GOAL = [("scatter", 0.6), ("scatter", 0.7), ("cluster", 0.4), ("near plane", 0.4)]
+THEIL_SEN_CASES = [
+    ("clean", 0),
+    ("scatter", 0.3),
+    ("shifted", 0.3),
+    ("wild", 0.3),
+    ("leverage", 0.2),
+    ("fill y", 0.2),
+    ("fill X", 0.2),
+]
+
+
+def compare(
+    ours: Callable,
+    peer: Callable,
+    cases: list[Case],
+    sizes: list[tuple[int, int]],
+    peer_size: tuple[int, int],
+    seeds: int,
+) -> None:
+    def lines() -> Iterator[list[str]]:
+        for kind, share, columns in cases:
+            cells = []
+            for estimator, size in [*((ours, size) for size in sizes), (peer, peer_size)]:
+                if share > 0.5 and size[1] > 1:
+                    size = (size[0], 1) if estimator is peer else None
+                problems = size and [
+                    make_problem(kind, share, *size, seed, columns) for seed in range(seeds)
+                ]
+                cells.append(
+                    "{:.3g} ({:.2g})".format(*error_ratios(estimator, problems)) if size else ""
+                )
+            yield [f"{kind} {share:.0%}" if share else kind, columns, *cells]
+
+    names = [f"{rows:,} x {features}" for rows, features in [*sizes, peer_size]]
+    print_table(
+        [f"`{ours.__name__}`", "columns", *names[:-1], f"scikit-learn, {names[-1]}"], lines()
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=40)
+    seeds = parser.parse_args().seeds
+    warnings.simplefilter("ignore")
+
+    cases = [(kind, share, "normal") for kind, share in RANSAC_CASES + BEYOND_THE_GOAL]
+    sizes = [(36, 1), (40, 3), (60, 10), (100, 1), (300, 10), (100_000, 1), (100_000, 10)]
+    compare(Ransac, lambda: RANSACRegressor(random_state=0), cases, sizes, (300, 10), seeds)
+
+    kinds = ("normal", "correlated", "dummy", "polynomial")
+    cases = [(kind, share, columns) for columns in kinds for kind, share in THEIL_SEN_CASES]
+    sizes = [(100, 2), (300, 5), (300, 10), (10_000, 10)]
+    # A tenth of its default subsets keeps the run to minutes.
+    compare(
+        TheilSen,
+        lambda: TheilSenRegressor(max_subpopulation=1000, random_state=0),
+        cases,
+        sizes,
+        (300, 10),
+        seeds,
+    )
+
+
+if __name__ == "__main__":
+    main()

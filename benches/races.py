@@ -1,0 +1,265 @@
+"""The registry: each race is one call of ours, and its peers, on the same data."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import fastrobust as fr
+import numpy as np
+import pandas as pd
+import peers
+import polars as pl
+import pymannkendall
+from scipy import sparse, stats
+from sklearn.linear_model import RANSACRegressor, Ridge, TheilSenRegressor
+
+SCIPY_ROWS = 4_000
+"""scipy's Theil-Sen needs 400 MB at this size."""
+
+SCIKIT_LEARN_ROWS = 10_000
+"""scikit-learn's Theil-Sen needs 80 kB a row."""
+
+
+@dataclass
+class Race:
+    call: str
+    data: str
+    ours: Callable[[int | None], Any]
+    """Takes ``n_jobs`` and returns the answer."""
+    peers: dict[str, Callable[[], Any]]
+    tolerance: float
+    """How far a peer's answer may be from ours. Inexact peers and other estimators get more."""
+
+
+def standard(
+    rows: int, features: int = 1, outliers: float = 0.3, x_kind: str = "uniform"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return y = 2.5 x - 1 + N(0, 5) for x in (-20, 20), with a share of y replaced by U(-60, 60)."""
+    rng = np.random.default_rng(rows + features)
+    X = (
+        5 * rng.lognormal(size=(rows, features)) - 10
+        if x_kind == "skewed"
+        else rng.uniform(-20, 20, (rows, features))
+    )
+    X = np.sort(X, axis=0) if x_kind == "sorted" else X
+    y = 2.5 * X.sum(axis=1) - 1 + rng.normal(0, 5, rows)
+    return X, np.where(rng.random(rows) < outliers, rng.uniform(-60, 60, rows), y)
+
+
+def _shape(X: Any, note: str = "") -> str:
+    return f"{X.shape[0]:,} x {X.shape[1]}" + (f", {note}" if note else "")
+
+
+def _robslopes(function: str, x: np.ndarray, y: np.ndarray) -> dict[str, Callable]:
+    return (
+        {"robslopes": partial(peers.robslopes, function, x, y)} if peers.robslopes_version() else {}
+    )
+
+
+def theil_sen_race(X: np.ndarray, y: np.ndarray, note: str = "", alone: bool = False) -> Race:
+    rivals = {} if alone or X.shape[1] > 1 else _robslopes("TheilSen", X[:, 0], y)
+    if len(X) <= SCIKIT_LEARN_ROWS:
+        rivals["scikit-learn"] = lambda: TheilSenRegressor(random_state=0).fit(X, y).coef_
+        rivals["polars-statistics"] = partial(peers.polars_theil_sen, X, y)
+    return Race(
+        "TheilSen.fit",
+        _shape(X, note),
+        lambda jobs: fr.TheilSen(n_jobs=jobs).fit(X, y).coef_,
+        rivals,
+        1.5,
+    )
+
+
+def theil_sen() -> Iterator[Race]:
+    for rows in (350, 10_000, 10**6):
+        yield theil_sen_race(*standard(rows))
+    yield theil_sen_race(*standard(10**6, x_kind="skewed"), "skewed x")
+    yield theil_sen_race(*standard(10**6, x_kind="sorted", outliers=0.05), "sorted x, 5% outliers")
+    yield theil_sen_race(*standard(10**7), alone=True)
+    for shape in ((300, 3), (10_000, 10), (5_000, 50), (2_000, 200), (100_000, 10)):
+        yield theil_sen_race(*standard(*shape, outliers=0.01 if shape[1] < 50 else 0))
+
+
+def awkward() -> Iterator[Race]:
+    (X, y), rng = standard(10**6), np.random.default_rng(0)
+    cauchy = rng.standard_cauchy((10**6, 2))
+    kinds = {
+        "smooth": (X, y),
+        "50 x 10 grid": (rng.integers(50, size=X.shape), rng.integers(10, size=len(y))),
+        "integers": (X.round(), y.round()),
+        "one decimal": (X.round(1), y.round(1)),
+        "two decimals": (X.round(2), y.round(2)),
+        "collinear": (X, 2.5 * X[:, 0] - 1),
+        "mostly zeros": (X, y * (rng.random(len(y)) < 0.3)),
+        "timestamps": (1.7e9 + (1e6 * X).round(), y),
+        "heavy tails": (cauchy[:, :1].copy(), 2 * cauchy[:, 0] + cauchy[:, 1]),
+    }
+    for note, data in kinds.items():
+        yield theil_sen_race(*data, note, alone=True)
+    yield Race("np.argsort, for scale", _shape(X), lambda _: np.argsort(X[:, 0]), {}, 0)
+
+
+def _function_race(name: str, rows: int, r_function: str, **options: Any) -> Race:
+    X, y = standard(rows)
+    x, is_comparison = X[:, 0], name == "passing_bablok"
+    arguments = (x, y) if is_comparison else (y, x)
+    rivals = _robslopes(r_function, x, y) if rows > 100 else {}
+    if rows <= SCIPY_ROWS and not is_comparison:
+        rivals["scipy"] = lambda: getattr(stats, name)(*arguments).slope
+    note = "".join(f", {value}" for value in options.values())
+    tolerance = 0.2 if options.get("method") == "classical" else 20 / rows
+    return Race(
+        name,
+        f"{rows:,}{note}",
+        lambda jobs: getattr(fr, name)(*arguments, n_jobs=jobs, **options).slope,
+        rivals,
+        tolerance,
+    )
+
+
+def functions() -> Iterator[Race]:
+    for rows in (30, 1_000, 10**6):
+        yield _function_race("theilslopes", rows, "TheilSen")
+    for rows in (30, 1_000, 10**6):
+        yield _function_race("siegelslopes", rows, "RepeatedMedian")
+    for rows in (200, 10**6):
+        yield _function_race("passing_bablok", rows, "PassingBablok", method="equivariant")
+    yield _function_race("passing_bablok", 10**6, "PassingBablok", method="classical")
+
+
+def _ransac_race(
+    X: Any, y: np.ndarray, note: str = "", weights: np.ndarray | None = None, **options: Any
+) -> Race:
+    def coef(model: Any) -> np.ndarray:
+        fitted = model.fit(X, y, sample_weight=weights)
+        assert options.get("stop_probability") != 1 or fitted.n_trials_ == options["max_trials"]
+        return fitted.estimator_.coef_
+
+    rivals = {"scikit-learn": lambda: coef(RANSACRegressor(random_state=0, **options))}
+    return Race(
+        "Ransac.fit",
+        _shape(X, note),
+        lambda jobs: coef(fr.Ransac(n_jobs=jobs, **options)),
+        rivals,
+        1.5,
+    )
+
+
+def ransac() -> Iterator[Race]:
+    for shape in ((10**6, 1), (100_000, 10)):
+        X, y = standard(*shape)
+        race = _ransac_race(
+            X, y, "1,000 trials", residual_threshold=1.0, max_trials=1000, stop_probability=1
+        )
+        race.peers = {"polars-statistics": partial(peers.polars_ransac, X, y, 1000, 1.0)}
+        yield race
+    for shape in ((350, 1), (10_000, 1), (10**6, 1), (350, 10), (10_000, 10), (10**6, 10)):
+        yield _ransac_race(*standard(*shape), "defaults")
+    yield _ransac_race(*standard(10**6, x_kind="skewed", outliers=0.1), "skewed x, 10% outliers")
+    options = {"min_samples": 6000, "max_trials": 500, "residual_threshold": 5.0}
+    yield _ransac_race(*standard(24_000), "min_samples=6000, 500 trials", **options)
+
+
+def options() -> Iterator[Race]:
+    rng = np.random.default_rng(0)
+    for rows in (1_000, 100_000):
+        X, y = standard(rows, 5, outliers=0.1)
+        yield _ransac_race(X, y, "weights", weights=rng.uniform(0.5, 2, rows))
+        yield _ransac_race(X, np.column_stack([y, -y, y + rng.normal(size=rows)]), "3 targets")
+        yield _ransac_race(X.astype(np.float32), y, "float32")
+        yield _ransac_race(np.asfortranarray(X), y, "Fortran order")
+        yield _ransac_race(pd.DataFrame(X, columns=list("abcde")), y, "DataFrame")
+        fixed = {"residual_threshold": 15.0, "max_trials": 100, "stop_probability": 1}
+        yield _ransac_race(X, y, "Ridge, 100 trials", estimator=Ridge(), min_samples=6, **fixed)
+        yield _ransac_race(X, y, "Ridge, defaults", estimator=Ridge(), min_samples=6)
+    for features in (50, 200):
+        yield _ransac_race(*standard(20_000, features, outliers=0.01), "1% outliers")
+    X = sparse.random_array((100_000, 50), density=0.05, format="csr", rng=rng) * 20
+    yield _ransac_race(X, X @ np.full(50, 2.5) + rng.normal(size=100_000), "sparse")
+    for shape in ((100, 1), (10**6, 1), (10**6, 10)):
+        X, y = standard(*shape, outliers=0)
+        ours = {jobs: fr.Ransac(n_jobs=jobs).fit(X[:5000], y[:5000]) for jobs in (1, None)}
+        rivals = {
+            "scikit-learn": partial(
+                RANSACRegressor(random_state=0).fit(X[:5000], y[:5000]).predict, X
+            )
+        }
+        yield Race(
+            "predict", _shape(X), lambda jobs, X=X, ours=ours: ours[jobs].predict(X), rivals, 5
+        )
+
+
+def _trend_race(cube: np.ndarray, note: str, rivals: dict[str, Callable], **options: Any) -> Race:
+    data = f"{cube.shape[1]:,} series of {len(cube)}" + (f", {note}" if note else "")
+    return Race(
+        "trend", data, lambda jobs: fr.trend(cube, n_jobs=jobs, **options).slope, rivals, 1e-6
+    )
+
+
+def trends() -> Iterator[Race]:
+    rng = np.random.default_rng(0)
+    for rows, series in ((40, 200_000), (480, 4_000)):
+        cube = rng.normal(size=(rows, series)) + 0.01 * np.arange(rows)[:, None]
+        for note, values in {
+            "": cube,
+            "float32": cube.astype(np.float32),
+            "one decimal": cube.round(1),
+        }.items():
+            yield _trend_race(
+                values, note, {"NumPy": partial(peers.numpy_trend, values.astype(float))}
+            )
+
+    cube = rng.normal(size=(240, 200))
+    for note, test, period, chosen in [
+        ("seasons", pymannkendall.seasonal_test, 12, {"season": 12}),
+        (
+            "hamed-rao",
+            pymannkendall.hamed_rao_modification_test,
+            1,
+            {"autocorrelation": "hamed-rao"},
+        ),
+        (
+            "prewhiten",
+            pymannkendall.pre_whitening_modification_test,
+            1,
+            {"autocorrelation": "prewhiten"},
+        ),
+    ]:
+        rivals = {
+            "pymannkendall": lambda test=test, period=period: [
+                test(y).slope / period for y in cube.T
+            ]
+        }
+        yield _trend_race(cube, note, rivals, **chosen)
+
+    keys = np.array([f"sensor {key:05}" for key in range(10_000)]).repeat(20)
+    table = pd.DataFrame(
+        {"key": keys, "x": rng.random(len(keys)), "y": rng.normal(size=len(keys))}
+    ).sample(frac=1, random_state=0)
+    for note, frame in {"pandas": table, "polars": pl.from_pandas(table)}.items():
+        grouped = partial(fr.grouped_trend, frame, y="y", x="x", by="key")
+        rivals = {"pandas with scipy": partial(peers.pandas_groups, table)}
+        yield Race(
+            "grouped_trend",
+            f"10,000 groups of 20, {note}",
+            lambda jobs, grouped=grouped: grouped(n_jobs=jobs)["slope"],
+            rivals,
+            1e-9,
+        )
+    series = pd.Series(rng.normal(size=10_000))
+    for window in (20, 100):
+        rolling = partial(fr.rolling_trend, series, window=window, min_count=window)
+        rivals = {"pandas with scipy": partial(peers.pandas_windows, series, window)}
+        yield Race(
+            "rolling_trend",
+            f"10,000 windows of {window}",
+            lambda jobs, rolling=rolling: rolling(n_jobs=jobs)["slope"],
+            rivals,
+            1e-9,
+        )
+
+
+GROUPS = {
+    group.__name__: group for group in (theil_sen, awkward, functions, ransac, options, trends)
+}

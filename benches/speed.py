@@ -1,0 +1,141 @@
+"""Times fastrobust beside its peers, checks that their answers agree, and prints Markdown."""
+
+import argparse
+import os
+import platform
+import time
+import warnings
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import peers
+from races import GROUPS, Race, standard, theil_sen_race
+from report import print_table
+from scipy import stats
+
+BUDGET_SECONDS = 0.7
+"""A call is repeated for this long, and its best time counts."""
+
+
+def best_time(call: Callable[[], Any]) -> tuple[Any, float]:
+    best, deadline = np.inf, time.perf_counter() + BUDGET_SECONDS
+    while True:
+        start = time.perf_counter()
+        answer = call()
+        if isinstance(answer, peers.Timed):
+            return answer.answer, answer.seconds
+        best = min(best, time.perf_counter() - start)
+        if time.perf_counter() > deadline:
+            return answer, best
+
+
+def duration(seconds: float) -> str:
+    scale, unit = (
+        (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
+    )
+    return f"{seconds * scale:.3g} {unit}"
+
+
+def ratio(value: float) -> str:
+    return f"{value:,.0f}x" if value >= 10 else f"{value:.2g}x"
+
+
+def run(race: Race) -> list[str]:
+    (alone, one_core), (answer, all_cores) = (
+        best_time(partial(race.ours, jobs)) for jobs in (1, None)
+    )
+    np.testing.assert_array_equal(alone, answer)
+    times = {}
+    for name, peer in race.peers.items():
+        theirs, times[name] = best_time(peer)
+        np.testing.assert_allclose(
+            np.ravel(theirs), np.ravel(answer), rtol=0, atol=race.tolerance, err_msg=name
+        )
+    fastest = min(times.values(), default=None)
+    listed = "; ".join(
+        f"{name} {duration(seconds)}"
+        for name, seconds in sorted(times.items(), key=lambda item: item[1])
+    )
+    ratios = (
+        [ratio(fastest / one_core), f"**{ratio(fastest / all_cores)}**"] if fastest else ["", ""]
+    )
+    return [f"`{race.call}`", race.data, duration(one_core), duration(all_cores), listed, *ratios]
+
+
+def draw_chart(path: str) -> None:
+    """Plot the time of a one-feature Theil-Sen fit against the number of rows."""
+    import matplotlib.pyplot as plt
+
+    curves: dict[str, list[tuple[int, float]]] = {}
+    for rows in (30, 100, 300, 1000, 4000, 10**4, 10**5, 10**6, 10**7):
+        X, y = standard(rows)
+        race = theil_sen_race(X, y, alone=rows > 10**6)
+        calls = {"fastrobust": partial(race.ours, None), **race.peers}
+        if rows <= 4000:
+            calls["scipy"] = partial(stats.theilslopes, y, X[:, 0])
+        for name, call in calls.items():
+            curves.setdefault(name, []).append((rows, best_time(call)[1]))
+    figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
+    for name, points in curves.items():
+        ax.loglog(
+            *zip(*points, strict=True),
+            "o-",
+            markersize=3,
+            linewidth=2.5 if name == "fastrobust" else 1.2,
+            label=name,
+        )
+    ax.set(xlabel="rows", ylabel="seconds", title="Theil-Sen fit of one feature")
+    ax.grid(alpha=0.3)
+    ax.legend()
+    figure.savefig(path, dpi=110)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
+    parser.add_argument("--chart", metavar="PNG", help="also draw time against rows")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.groups) - set(GROUPS):
+        parser.error(f"unknown group: {', '.join(unknown)}")
+    warnings.simplefilter("ignore")
+
+    packages = [
+        "fastrobust",
+        "numpy",
+        "scipy",
+        "scikit-learn",
+        "polars-statistics",
+        "pandas",
+        "pymannkendall",
+    ]
+    print(
+        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()},",
+        ", ".join(f"{name} {version(name)}" for name in packages),
+        end="",
+    )
+    print(
+        f", robslopes {peers.robslopes_version()}."
+        if peers.robslopes_version()
+        else ". Skipping robslopes: Rscript or the package is absent."
+    )
+    header = [
+        "call",
+        "data",
+        "one core",
+        "all cores",
+        "peers",
+        "ratio, one core",
+        "ratio, all cores",
+    ]
+    for group in arguments.groups or GROUPS:
+        print(f"\n### {group.replace('_', '-').title()}")
+        print_table(header, map(run, GROUPS[group]()))
+    if arguments.chart:
+        draw_chart(arguments.chart)
+
+
+if __name__ == "__main__":
+    main()

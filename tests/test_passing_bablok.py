@@ -1,0 +1,118 @@
+from statistics import median
+
+import numpy as np
+import pytest
+from fastrobust import passing_bablok
+from hypothesis import assume, given
+from hypothesis import strategies as st
+from oracles import assert_within_ulps, classical_passing_bablok, comparison_slopes, kendall
+from scipy import stats
+
+methods = pytest.mark.parametrize("method", ["classical", "equivariant"])
+
+
+def assays(rng, rows, centre=30.0, noise=1.0):
+    truth = rng.uniform(-20, 20, rows) + centre
+    return truth + rng.normal(0, noise, rows), truth + rng.normal(0, noise, rows)
+
+
+def whole_assays(rows, noise, seed):
+    return np.round(assays(np.random.default_rng(seed), rows, noise=noise)).astype(int)
+
+
+whole = st.builds(
+    whole_assays,
+    st.integers(4, 25) | st.integers(145, 160),
+    st.sampled_from([0.3, 8]),
+    st.integers(0, 2**32),
+)
+
+
+@given(whole, st.sampled_from([1, 10, 1000]))
+def test_classical_follows_the_1983_rule_on_the_decimal_digits(data, scale):
+    x, y = data
+    expected = classical_passing_bablok(x, y)
+    assume(kendall(x, y)[0] >= 0 and np.isfinite(float(expected[0])))
+    fit = passing_bablok(x / scale, y / scale)
+    for found, exact in zip((fit.slope, fit.low_slope, fit.high_slope), expected, strict=True):
+        assert_within_ulps(found, exact)
+    assert fit.intercept == pytest.approx(np.median(y - fit.slope * x) / scale, abs=1e-11)
+    if x.min() > 0 and np.isfinite(fit.high_slope):
+        assert fit.low_intercept == pytest.approx(
+            np.median(y - fit.high_slope * x) / scale, abs=1e-11
+        )
+
+
+@given(whole, st.sampled_from([1, -1]))
+def test_equivariant_is_the_median_absolute_slope(data, sign):
+    x, y = data[0], sign * data[1]
+    size, s = median(map(abs, comparison_slopes(x, y))), kendall(x, y)[0]
+    assume(np.isfinite(float(size)))
+    assert_within_ulps(passing_bablok(x, y, method="equivariant").slope, -size if s < 0 else size)
+
+
+@pytest.mark.parametrize("rows", [20, 61, 300])
+def test_the_equivariant_interval_follows_its_formula(rows, rng):
+    x, y = assays(rng, rows)
+    with np.errstate(invalid="ignore"):
+        sizes = np.abs((y[:, None] - y) / (x[:, None] - x))
+    ordered = np.sort(sizes[np.triu_indices(rows, 1)])
+    balances = np.nansum(np.sign(sizes - np.median(ordered)), axis=1)
+    variance = (4 * (balances**2).sum() - 2 * rows * (rows - 1)) / np.prod(rows - np.arange(4.0))
+    shares = (1 + np.array([-1, 1]) * stats.t.ppf(0.975, rows - 2) * variance**0.5) / 2
+    low, high = ordered[np.round(shares * len(ordered)).astype(int) - 1]
+    fit = passing_bablok(x, y, method="equivariant")
+    assert fit.high_slope - fit.low_slope == pytest.approx(high - low, rel=1e-9)
+
+
+@methods
+@given(data=whole)
+def test_row_order_shifts_and_powers_of_two_change_nothing(method, data):
+    x, y = data
+    assume(kendall(x, y)[0] > 0 and len(x) > 8)
+    fit = passing_bablok(x, y, method=method)
+    assert passing_bablok(x[::-1], y[::-1], method=method) == fit
+    assert passing_bablok(x + 2**40, y - 2**41, method=method).slope == fit.slope
+    assert passing_bablok(x * 2.0**-200, y * 2.0**-200, method=method).slope == fit.slope
+
+
+def test_known_values():
+    assert passing_bablok([0.5, 0.9, 1.1, 1.2], [0.5, 0.2, 1, 0.9]).slope == pytest.approx(
+        5 / 6, rel=3e-16
+    )
+    assert passing_bablok([0, 0, 0, 1], [1, 1, 1, 2], method="equivariant").slope == 1
+    fit = passing_bablok([1, 2, np.nan, 4, 5], [1, 2, 3, None, 5])
+    assert (fit.slope, fit.n, fit.high_slope) == (1, 3, np.inf)
+
+
+@methods
+@pytest.mark.parametrize("centre", [30, 10, 0, -30])
+def test_intervals_cover_and_the_linearity_test_holds_its_level(method, centre, rng):
+    fits = np.array([passing_bablok(*assays(rng, 60, centre), method=method) for _ in range(1500)])
+    _, _, low_slope, high_slope, low_intercept, high_intercept, pvalue, _ = fits.T
+    assert 0.92 < np.mean((low_slope <= 1) & (high_slope >= 1)) < 0.98
+    assert 0.90 < np.mean((low_intercept <= 0) & (high_intercept >= 0)) < 0.99
+    assert np.mean(pvalue < 0.05) < 0.06
+
+
+@methods
+def test_the_linearity_test_sees_a_curve(method, rng):
+    x, y = assays(rng, 100)
+    assert passing_bablok(x, y + 0.03 * x**2, method=method).linearity_pvalue < 0.01
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options", "words"),
+    [
+        ([1, 2, 3], [3, 2, 1], {}, "equivariant"),
+        ([1, 1, 1], [1, 2, 3], {}, "same x"),
+        ([1, 1, 1], [1, 1, 1], {"method": "equivariant"}, "same x"),
+        ([1, np.nan], [1, 2], {}, "at least 2"),
+        ([1, 2, 3], [1, 2], {}, "one length"),
+        ([1, 2, np.inf], [1, 2, 3], {}, "x contains infinity"),
+        ([1, 2, 3], [1, 2, 3], {"confidence": 95}, "confidence"),
+    ],
+)
+def test_bad_input_is_named(x, y, options, words):
+    with pytest.raises(ValueError, match=words):
+        passing_bablok(x, y, **options)
