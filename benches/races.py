@@ -61,6 +61,7 @@ def theil_sen_race(X: np.ndarray, y: np.ndarray, note: str = "", alone: bool = F
     rivals = {} if alone or X.shape[1] > 1 else _robslopes("TheilSen", X[:, 0], y)
     if len(X) <= SCIKIT_LEARN_ROWS:
         rivals["scikit-learn"] = lambda: TheilSenRegressor(random_state=0).fit(X, y).coef_
+    if len(X) <= SCIKIT_LEARN_ROWS or X.shape[1] > 1:
         rivals["polars-statistics"] = partial(peers.polars_theil_sen, X, y)
     return Race(
         "TheilSen.fit",
@@ -133,7 +134,7 @@ def _ransac_race(
 ) -> Race:
     def coef(model: Any) -> np.ndarray:
         fitted = model.fit(X, y, sample_weight=weights)
-        assert options.get("stop_probability") != 1 or fitted.n_trials_ == options["max_trials"]
+        assert "stop_probability" not in options or fitted.n_trials_ == options["max_trials"]
         return fitted.estimator_.coef_
 
     rivals = {"scikit-learn": lambda: coef(RANSACRegressor(random_state=0, **options))}
@@ -170,7 +171,7 @@ def options() -> Iterator[Race]:
         yield _ransac_race(X.astype(np.float32), y, "float32")
         yield _ransac_race(np.asfortranarray(X), y, "Fortran order")
         yield _ransac_race(pd.DataFrame(X, columns=list("abcde")), y, "DataFrame")
-        fixed = {"residual_threshold": 15.0, "max_trials": 100, "stop_probability": 1}
+        fixed = {"residual_threshold": 3.0, "max_trials": 100, "stop_probability": 1}
         yield _ransac_race(X, y, "Ridge, 100 trials", estimator=Ridge(), min_samples=6, **fixed)
         yield _ransac_race(X, y, "Ridge, defaults", estimator=Ridge(), min_samples=6)
     for features in (50, 200):

@@ -111,7 +111,7 @@ _KINDS = [
 awkward_series = st.builds(
     _awkward,
     st.sampled_from(_KINDS),
-    st.integers(3, 30) | st.integers(145, 165),
+    st.integers(3, 30) | st.integers(182, 195),
     st.integers(0, 2**32),
 ).filter(lambda series: np.ptp(series[0]) > 0)
 """x and y, at sizes on both sides of the switch from listing all slopes to searching them."""

@@ -22,7 +22,7 @@ def whole_assays(rows, noise, seed):
 
 whole = st.builds(
     whole_assays,
-    st.integers(4, 25) | st.integers(145, 160),
+    st.integers(4, 25) | st.integers(185, 195),
     st.sampled_from([0.3, 8]),
     st.integers(0, 2**32),
 )

@@ -70,8 +70,8 @@ def to_native(matrix: Any) -> Any:
     )
 
 
-def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool, run: Run) -> Values:
-    """Check X, and record or compare its number of features and their names."""
+def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool) -> Values:
+    """Convert X, and record or compare its number of features and their names."""
     if _is_plain(X) and X.ndim == 2 and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's checks take longer than a small fit does.
         values = Values(X, {}, _epsilon(X.dtype))
@@ -87,8 +87,12 @@ def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool, run: Run
             reset=reset,
             skip_check_array=True,
         )
-    _refuse_non_finite(values.floats, "X", run, getattr(estimator, "feature_names_in_", None))
     return values
+
+
+def check_finite(estimator: Any, features: Values, run: Run) -> None:
+    """Refuse an X with a missing or infinite value, and say where that is."""
+    _refuse_non_finite(features.floats, "X", run, getattr(estimator, "feature_names_in_", None))
 
 
 def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) -> Values:

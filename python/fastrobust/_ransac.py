@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from . import _native
 from ._arrays import Array
-from ._features import Values, read_features, read_targets, read_weights, to_native
+from ._features import Values, check_finite, read_features, read_targets, read_weights, to_native
 from ._options import Run, check_choice, check_count, check_flag, check_number, running
 from ._ransac_bridge import Callbacks, Learner, row_losses
 from ._regressor import LinearRegressor, seed_from, split_terms
@@ -184,7 +184,8 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         """
         self._forget_fit()
         with running(self.n_jobs, self.verbose, "Ransac", "trials") as run:
-            all_features = features = read_features(self, X, reset=True, sparse=True, run=run)
+            all_features = features = read_features(self, X, reset=True, sparse=True)
+            check_finite(self, features, run)
             rows = features.floats.shape[0]
             all_targets = targets = read_targets(self, y, rows, several=True, run=run)
             weights = None if sample_weight is None else read_weights(sample_weight, rows)
@@ -228,6 +229,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     def _predict(self, features: Values, run: Run) -> Array:
         if self._fitted_natively:
             return super()._predict(features, run)
+        check_finite(self, features, run)
         return np.asarray(self.estimator_.predict(features.floats))
 
     def _options(self, rows: int, columns: int) -> _Options:

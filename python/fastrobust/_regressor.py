@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from . import _native
 from ._arrays import Array
-from ._features import Values, read_features, to_native
+from ._features import Values, check_finite, read_features, to_native
 from ._options import Run, check_count, check_jobs
 
 
@@ -38,7 +38,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         run = (check_jobs(self.n_jobs), None)
-        return self._predict(read_features(self, X, reset=False, sparse=True, run=run), run)
+        return self._predict(read_features(self, X, reset=False, sparse=True), run)
 
     def _predict(self, features: Values, run: Run) -> Array:
         terms = np.empty((np.size(self.intercept_), self.n_features_in_ + 1))
@@ -46,6 +46,9 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         terms[:, -1] = self._level if self._origins else self.intercept_
         out = np.empty((len(terms), features.floats.shape[0]))
         _native.predict(to_native(features.shifted(self._origins)), terms.ravel(), out.ravel(), run)
+        # A bad value in X shows in its prediction, which saves reading X twice.
+        if not _native.all_finite(out, run):
+            check_finite(self, features, run)
         return out.T if self.coef_.ndim == 2 else out.ravel()
 
     def _forget_fit(self) -> None:

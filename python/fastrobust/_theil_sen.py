@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from . import _native
-from ._features import read_features, read_targets
+from ._features import check_finite, read_features, read_targets
 from ._options import check_count, check_flag, check_number, running
 from ._regressor import LinearRegressor, seed_from
 
@@ -103,7 +103,8 @@ class TheilSen(LinearRegressor):
         )
         options = (intercept, sweeps, tolerance, seed_from(self.random_state))
         with running(self.n_jobs, self.verbose, "TheilSen", "steps") as run:
-            features = read_features(self, X, reset=True, sparse=False, run=run)
+            features = read_features(self, X, reset=True, sparse=False)
+            check_finite(self, features, run)
             target = read_targets(self, y, len(features.floats), several=False, run=run)
             if intercept and len(target.floats) < 2:
                 raise ValueError("X has n_samples = 1, and a slope needs at least 2 rows")

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::Result;
-use crate::numeric::zeroed_vec;
+use crate::numeric::{Buffer, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
 
 /// Rows that the kernels take at a time: eight of the widest vectors.
@@ -130,7 +130,7 @@ impl Rows<'_> {
 
 /// A block of rows, column by column. Kernels may read on to the end of a strip.
 pub(crate) struct Tile {
-    pub values: Vec<f64>,
+    pub values: Buffer<f64>,
     pub height: usize,
 }
 
@@ -140,7 +140,7 @@ impl Tile {
         // Wide tiles outgrow the cache anyway, and then want columns long enough to stream.
         let tallest = (TILE_VALUES / columns.max(1) / STRIP).max(3) * STRIP;
         let height = rows.max(1).next_multiple_of(STRIP).min(tallest);
-        Ok(Self { values: zeroed_vec(columns * height)?, height })
+        Ok(Self { values: Buffer::zeroed(columns * height)?, height })
     }
 
     #[inline(always)]
@@ -185,9 +185,12 @@ impl<'a> Matrix<'a> {
         self.as_sparse().map_or(self.rows * self.columns, |sparse| sparse.values.len())
     }
 
-    pub(crate) fn as_single_column(&self) -> Option<&[f64]> {
+    /// The values, if they are already one column of doubles after another.
+    pub(crate) fn as_columns(&self) -> Option<&[f64]> {
         match &self.storage {
-            Storage::Double(dense) if self.columns == 1 => Some(&dense.values),
+            Storage::Double(dense) if dense.column_major || self.columns == 1 => {
+                Some(&dense.values)
+            }
             _ => None,
         }
     }

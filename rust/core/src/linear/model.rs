@@ -6,7 +6,7 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::design::{Design, SPREAD_SAMPLE};
-use super::matrix::{Matrix, Rows, Tile, TileRows};
+use super::matrix::{Matrix, Rows, STRIP, Tile, TileRows};
 use super::triangle::Triangle;
 use crate::Result;
 use crate::numeric::{Random, Spread, median, try_collect, zeroed_vec};
@@ -143,9 +143,7 @@ impl Design<'_> {
         let mut leverages = zeroed_vec(self.rows())?;
         let mut tile = self.tile(0, self.rows())?;
         Rows::All.for_each_tile(0..self.rows(), tile.height, |rows| {
-            vectorized!(context, {
-                self.load(&rows, &mut tile);
-                model.triangle.leverages(&mut tile, &mut leverages[rows.row(0)..][..rows.len()]);
+            dispatch!(context.level(), simd => { self.load(&rows, &mut tile); model.triangle.leverages(simd, &tile, &mut leverages[rows.row(0)..][..rows.len()]);
             });
         });
         Ok(leverages)
@@ -240,38 +238,38 @@ pub fn predict(context: &Context, matrix: &Matrix, terms: &[f64], out: &mut [f64
             }
             return Ok(());
         }
+        // Columns of doubles are read in place, as long as they fill a strip.
+        if let Some(columns) = matrix.as_columns().filter(|_| out.len() >= STRIP) {
+            dispatch!(context.level(), simd => predict_rows(simd, &columns[places.start..], matrix.rows(), terms, out));
+            return Ok(());
+        }
         let mut tile = Tile::new(matrix.columns(), out.len())?;
+        let mut padded = [0.0; STRIP];
         for (start, out) in places.step_by(tile.height).zip(out.chunks_mut(tile.height)) {
-            dispatch!(context.level(), simd => predict_tile(simd, matrix, start, &mut tile, terms, out));
+            dispatch!(context.level(), simd => {
+                matrix.load(&TileRows::Stretch(start..start + out.len()), &mut tile.values, tile.height);
+                if out.len() >= STRIP {
+                    predict_rows(simd, &tile.values, tile.height, terms, out);
+                } else {
+                    predict_rows(simd, &tile.values, tile.height, terms, &mut padded);
+                    out.copy_from_slice(&padded[..out.len()]);
+                }
+            });
         }
         Ok(())
     })?;
     Ok(())
 }
 
+/// `out` must fill a strip. Its last strip overlaps the one before.
 #[simd]
-fn predict_tile<S: Simd>(
-    simd: S,
-    matrix: &Matrix,
-    start: usize,
-    tile: &mut Tile,
-    terms: &[f64],
-    out: &mut [f64],
-) {
+fn predict_rows<S: Simd>(simd: S, columns: &[f64], height: usize, terms: &[f64], out: &mut [f64]) {
     let lanes = S::f64s::LEN;
-    matrix.load(&TileRows::Stretch(start..start + out.len()), &mut tile.values, tile.height);
-    for (index, out) in out.chunks_mut(8 * lanes).enumerate() {
-        let strip = predict_strip(simd, tile, index * 8 * lanes, terms);
-        if out.len() == 8 * lanes {
-            strip
-                .iter()
-                .zip(out.chunks_exact_mut(lanes))
-                .for_each(|(sum, out)| sum.store_slice(out));
-        } else {
-            strip
-                .iter()
-                .zip(out.chunks_mut(lanes))
-                .for_each(|(sum, out)| out.copy_from_slice(&sum.as_slice()[..out.len()]));
+    for start in (0..out.len()).step_by(8 * lanes) {
+        let start = start.min(out.len() - 8 * lanes);
+        let strip = predict_strip(simd, &columns[start..], height, terms);
+        for (sum, out) in strip.iter().zip(out[start..][..8 * lanes].chunks_exact_mut(lanes)) {
+            sum.store_slice(out);
         }
     }
 }
@@ -280,15 +278,15 @@ fn predict_tile<S: Simd>(
 #[inline(always)]
 pub(crate) fn predict_strip<S: Simd>(
     simd: S,
-    tile: &Tile,
-    start: usize,
+    columns: &[f64],
+    height: usize,
     terms: &[f64],
 ) -> [S::f64s; 8] {
     let lanes = S::f64s::LEN;
     let (coefficients, intercept) = terms.split_at(terms.len() - 1);
     let mut sums = [S::f64s::splat(simd, intercept[0]); 8];
     for (column, &coefficient) in coefficients.iter().enumerate() {
-        let values = &tile.values[column * tile.height + start..][..8 * lanes];
+        let values = &columns[column * height..][..8 * lanes];
         for (sum, values) in sums.iter_mut().zip(values.chunks_exact(lanes)) {
             *sum = S::f64s::from_slice(simd, values).mul_add(coefficient, *sum);
         }

@@ -14,6 +14,9 @@ use crate::parallel::Context;
 /// A column of unit scale with a smaller sum of squares holds only rounding error.
 const NEGLIGIBLE: f64 = 1e-280;
 
+/// Columns are worked on in blocks of this many, so that two blocks stay in the first-level cache.
+const PANEL: usize = 8;
+
 /// `R` of the unknowns' columns, with `Q'y` of the right-hand sides beside it, row by row.
 #[derive(Clone)]
 pub(super) struct Triangle {
@@ -97,25 +100,36 @@ impl Triangle {
         }
     }
 
-    /// Writes `x' (R'R)^-1 x` for each row `x` of the tile, and overwrites the tile.
-    #[inline(always)]
-    pub fn leverages(&self, tile: &mut Tile, out: &mut [f64]) {
-        out.fill(0.0);
-        for unknown in (0..self.unknowns).filter(|&unknown| self.at(unknown, unknown) != 0.0) {
-            let (solved, later) = tile.values[unknown * tile.height..].split_at_mut(tile.height);
-            let inverse = self.at(unknown, unknown).recip();
-            for (value, out) in solved.iter_mut().zip(&mut *out) {
-                *value *= inverse;
-                *out += *value * *value;
+    /// Writes `x' (R'R)^-1 x` for each row `x` of the tile, by forward substitution.
+    #[simd]
+    pub fn leverages<S: Simd>(&self, simd: S, tile: &Tile, out: &mut [f64]) {
+        let mut solved = vec![[f64x8::splat(simd, 0.0); 4]; self.unknowns];
+        for (start, out) in (0..).step_by(32).zip(out.chunks_mut(32)) {
+            let mut squares = [f64x8::splat(simd, 0.0); 4];
+            for unknown in (0..self.unknowns).filter(|&unknown| self.at(unknown, unknown) != 0.0) {
+                let mut rest = squares;
+                for (rest, values) in
+                    rest.iter_mut().zip(tile.column(unknown)[start..][..32].chunks_exact(8))
+                {
+                    *rest = f64x8::from_slice(simd, values);
+                }
+                for (solved, row) in
+                    solved[..unknown].iter().zip(self.entries.chunks_exact(self.width))
+                {
+                    for (rest, solved) in rest.iter_mut().zip(solved) {
+                        *rest = solved.mul_add(-row[unknown], *rest);
+                    }
+                }
+                let inverse = self.at(unknown, unknown).recip();
+                for ((solved, squares), rest) in
+                    solved[unknown].iter_mut().zip(&mut squares).zip(rest)
+                {
+                    *solved = rest * inverse;
+                    *squares = solved.mul_add(*solved, *squares);
+                }
             }
-            for (column, values) in
-                (unknown + 1..self.unknowns).zip(later.chunks_exact_mut(tile.height))
-            {
-                let factor = self.at(unknown, column);
-                values
-                    .iter_mut()
-                    .zip(&*solved)
-                    .for_each(|(value, solved)| *value -= factor * solved);
+            for (out, squares) in out.chunks_mut(8).zip(squares) {
+                out.copy_from_slice(&squares.as_slice()[..out.len()]);
             }
         }
     }
@@ -128,32 +142,45 @@ fn reflect<S: Simd>(simd: S, triangle: &mut Triangle, tile: &mut Tile, rows: usi
     for column in 0..width {
         tile.column_mut(column)[rows..padded].fill(0.0);
     }
-    for (unknown, entries) in triangle.entries.chunks_exact_mut(width).enumerate() {
-        let (column, later) = tile.values[unknown * tile.height..].split_at_mut(tile.height);
-        let column = &column[..padded];
-        let squares = dot(simd, column, column);
-        if squares < NEGLIGIBLE {
-            continue;
-        }
-        let old = entries[unknown];
-        let diagonal = -(old * old + squares).sqrt().copysign(old);
-        let head = old - diagonal;
-        let inverse = (diagonal * head).recip();
-        entries[unknown] = diagonal;
-        for (entry, other) in
-            entries[unknown + 1..].iter_mut().zip(later.chunks_exact_mut(tile.height))
-        {
-            let other = &mut other[..padded];
-            let factor = (head * *entry + dot(simd, column, other)) * inverse;
-            *entry += factor * head;
-            if unknown + 1 < triangle.unknowns {
-                for (other, column) in other.chunks_exact_mut(8).zip(column.chunks_exact(8)) {
-                    let sum = f64x8::from_slice(simd, column)
-                        .mul_add(factor, f64x8::from_slice(simd, other));
-                    sum.store_slice(other);
+    let (unknowns, height, values) = (triangle.unknowns, tile.height, &mut *tile.values);
+    for first in (0..unknowns).step_by(PANEL) {
+        // The head of each reflection's vector, and the factor that normalises it; 0 for none.
+        let mut reflections = [(0.0, 0.0); PANEL];
+        for block in (first..width).step_by(PANEL) {
+            for (unknown, reflection) in (first..unknowns).zip(&mut reflections) {
+                let entries = &mut triangle.entries[unknown * width..][..width];
+                let (column, later) = values[unknown * height..].split_at_mut(height);
+                let column = &column[..padded];
+                if block == first {
+                    let (old, squares) = (entries[unknown], dot(simd, column, column));
+                    if squares >= NEGLIGIBLE {
+                        entries[unknown] = -(old * old + squares).sqrt().copysign(old);
+                        let head = old - entries[unknown];
+                        *reflection = (head, (entries[unknown] * head).recip());
+                    }
+                }
+                let (head, inverse) = *reflection;
+                for other in
+                    (block.max(unknown + 1)..width.min(block + PANEL)).filter(|_| inverse != 0.0)
+                {
+                    let values = &mut later[(other - unknown - 1) * height..][..padded];
+                    let factor = (head * entries[other] + dot(simd, column, values)) * inverse;
+                    entries[other] += factor * head;
+                    if unknown + 1 < unknowns {
+                        add_multiple(simd, values, factor, column);
+                    }
                 }
             }
         }
+    }
+}
+
+#[inline(always)]
+fn add_multiple<S: Simd>(simd: S, sums: &mut [f64], factor: f64, values: &[f64]) {
+    for (sums, values) in sums.chunks_exact_mut(8).zip(values.chunks_exact(8)) {
+        f64x8::from_slice(simd, values)
+            .mul_add(factor, f64x8::from_slice(simd, sums))
+            .store_slice(sums);
     }
 }
 

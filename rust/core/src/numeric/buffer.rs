@@ -2,16 +2,20 @@
 
 use std::ops::{Deref, DerefMut};
 
-use bytemuck::Pod;
+use bytemuck::{Pod, Zeroable};
 use memmap2::MmapMut;
 
 use crate::{Error, Result};
 
 const HUGE_PAGE: usize = 2 << 20;
 
-/// A zeroed array of fixed length.
+const CACHE_LINE: usize = 64;
+
+/// A zeroed array of fixed length. It starts on a cache line, since a vector that straddles two
+/// takes twice as long to load.
 pub enum Buffer<T> {
-    Heap(Vec<T>),
+    /// The values, after so many of padding.
+    Heap(Vec<T>, usize),
     /// Large arrays ask for huge pages: faulting in 4 kB pages costs as much as sorting them.
     Mapped(MmapMut, usize),
 }
@@ -20,7 +24,10 @@ impl<T: Pod> Buffer<T> {
     pub fn zeroed(len: usize) -> Result<Self> {
         let bytes = len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?;
         if bytes < HUGE_PAGE {
-            return zeroed_vec(len).map(Self::Heap);
+            let mut values = zeroed_vec::<T>(len + CACHE_LINE / size_of::<T>())?;
+            let padding = values.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>();
+            values.truncate(padding + len);
+            return Ok(Self::Heap(values, padding));
         }
         let map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE));
         let map = map.map_err(|_| Error::OutOfMemory)?;
@@ -43,7 +50,7 @@ impl<T: Pod> Buffer<T> {
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self::Heap(Vec::new())
+        Self::Heap(Vec::new(), 0)
     }
 }
 
@@ -53,7 +60,7 @@ impl<T: Pod> Deref for Buffer<T> {
     #[inline]
     fn deref(&self) -> &[T] {
         match self {
-            Self::Heap(values) => values,
+            Self::Heap(values, padding) => &values[*padding..],
             Self::Mapped(map, bytes) => bytemuck::cast_slice(&map[..*bytes]),
         }
     }
@@ -63,13 +70,18 @@ impl<T: Pod> DerefMut for Buffer<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         match self {
-            Self::Heap(values) => values,
+            Self::Heap(values, padding) => &mut values[*padding..],
             Self::Mapped(map, bytes) => bytemuck::cast_slice_mut(&mut map[..*bytes]),
         }
     }
 }
 
-pub fn zeroed_vec<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+pub fn zeroed_vec<T: Zeroable + Clone>(len: usize) -> Result<Vec<T>> {
+    /// glibc serves such sizes from a per-thread cache, but not to `calloc`.
+    const CACHED_BYTES: usize = 1024;
+    if len <= CACHED_BYTES / size_of::<T>() {
+        return try_collect(std::iter::repeat_n(T::zeroed(), len));
+    }
     bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory)
 }
 

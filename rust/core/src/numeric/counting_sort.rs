@@ -81,27 +81,27 @@ fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>
         Some(full) => padded[..VECTORS * lanes].copy_from_slice(full),
         None => padded[..len].copy_from_slice(keys),
     }
+    if padded.iter().zip(&padded[1..]).fold(true, |rises, (a, b)| rises & (a <= b)) {
+        elsewhere.into_iter().for_each(|out| out.copy_from_slice(keys));
+        return 0;
+    }
     let window = load(simd, &padded);
-    let lane = S::i64s::from_fn(simd, |lane| lane as i64);
-    let mut inversions = S::i64s::splat(simd, 0);
+    let (zero, lane) = (S::i64s::splat(simd, 0), S::i64s::from_fn(simd, |lane| lane as i64));
+    let (mut smaller, mut inversions, one) = ([zero; VECTORS], zero, opaque_one(simd));
+    // From the last key back, so that a key's count on reaching itself is its inversions.
+    for own in (0..VECTORS).rev() {
+        for own_lane in (0..lanes).rev() {
+            let key = S::i64s::splat(simd, padded[own * lanes + own_lane]);
+            for (count, vector) in smaller.iter_mut().zip(window) {
+                *count = vector.simd_gt(key).select(*count + one, *count);
+            }
+            inversions =
+                lane.simd_eq(own_lane as i64).select(inversions + smaller[own], inversions);
+        }
+    }
     let mut places = [0; WIDEST_WINDOW];
-    for (index, vector) in window.into_iter().enumerate().take(len.div_ceil(lanes)) {
-        let zero = S::i64s::splat(simd, 0);
-        let (mut before, mut beside, mut after) = (zero, zero, zero);
-        for others in padded[..index * lanes].chunks_exact(lanes) {
-            before += count_smaller::<S>(others, vector);
-        }
-        for (other_lane, &other) in padded[index * lanes..][..lanes].iter().enumerate() {
-            let smaller = vector.simd_gt(other);
-            beside = smaller.select(beside + 1, beside);
-            let inverted = smaller & lane.simd_lt(other_lane as i64);
-            inversions = inverted.select(inversions + 1, inversions);
-        }
-        for others in padded[(index + 1) * lanes..VECTORS * lanes].chunks_exact(lanes) {
-            after += count_smaller::<S>(others, vector);
-        }
-        inversions += after;
-        (before + beside + after).store_slice(&mut places[index * lanes..][..lanes]);
+    for (count, places) in smaller.iter().zip(places.chunks_exact_mut(lanes)) {
+        count.store_slice(places);
     }
     let out = elsewhere.unwrap_or(keys);
     for (&key, &place) in padded[..len].iter().zip(&places) {
@@ -110,13 +110,10 @@ fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>
     inversions.reduce_sum() as u64
 }
 
+/// Adding this under a mask is one instruction. The compiler rewrites a visible 1 into two.
 #[inline(always)]
-fn count_smaller<S: Simd>(others: &[i64], vector: S::i64s) -> S::i64s {
-    let mut count = S::i64s::splat(vector.token(), 0);
-    for &other in others {
-        count = vector.simd_gt(other).select(count + 1, count);
-    }
-    count
+pub fn opaque_one<S: Simd>(simd: S) -> S::i64s {
+    S::i64s::splat(simd, std::hint::black_box(1))
 }
 
 #[inline(always)]

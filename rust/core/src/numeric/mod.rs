@@ -8,7 +8,7 @@ mod select;
 mod spread;
 
 pub use buffer::{Buffer, try_collect, zeroed_vec};
-pub use counting_sort::sort_counting;
+pub use counting_sort::{opaque_one, sort_counting};
 pub use exact::{Fraction, SMALLEST_SAFE_PRODUCT, exact_mul_add, ordered_bits};
 pub use random::Random;
 pub use select::{median, order_statistics, select};

@@ -1,6 +1,6 @@
 //! Order statistics of floats. No value may be NaN, and ranks count from 0.
 
-use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::{Buffer, Random, try_collect};
@@ -9,6 +9,9 @@ use crate::parallel::{CHUNK, Context, vectorized};
 
 /// Up to this many values, comparing all with all beats another partition.
 const FEW: usize = 24;
+
+/// A cut stays this many times a rough square root of the length clear of the ranks.
+const MARGIN: f64 = 0.8;
 
 /// Quickselect hands over to the standard library's worst-case linear method at this depth.
 const DEPTH_LIMIT: u32 = 64;
@@ -31,7 +34,7 @@ pub fn select(
     found: &mut [f64],
 ) {
     let scratch = &mut scratch[..values.len()];
-    let wanted = Wanted { ranks, found, below: 0, depth: 0 };
+    let wanted = Wanted { ranks, found, below: 0, depth: 0, bounds: [f64::NAN; 2] };
     dispatch!(context.level(), simd => quickselect(simd, values, scratch, wanted));
 }
 
@@ -149,17 +152,19 @@ struct Wanted<'a> {
     found: &'a mut [f64],
     below: usize,
     depth: u32,
+    /// The pivots on either side of the part, where they are known and it seems evenly filled.
+    bounds: [f64; 2],
 }
 
 #[simd]
 fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted: Wanted) {
-    let Wanted { ranks, found, below, depth } = wanted;
+    let Wanted { ranks, found, below, depth, bounds } = wanted;
     let len = values.len();
     if ranks.is_empty() {
         return;
     }
     if len <= FEW {
-        return select_among_few(simd, values, ranks, below, found);
+        return select_among_few::<S, { FEW / 8 }>(simd, values, ranks, below, found);
     }
     if depth == DEPTH_LIMIT {
         for (rank, found) in ranks.iter().zip(found) {
@@ -168,13 +173,12 @@ fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted
         return;
     }
 
-    let step = len / 9;
-    let triple = |start: usize| {
-        middle_of([values[start], values[start + 3 * step], values[start + 6 * step]])
-    };
-    let pivot = middle_of([triple(step / 2), triple(step + step / 2), triple(2 * step + step / 2)]);
+    let aim = aim(len, ranks, below);
+    let guess = bounds[0] + (bounds[1] - bounds[0]) * aim;
+    let is_guessed = bounds[0] < guess && guess < bounds[1];
+    let pivot = if is_guessed { guess } else { sample_pivot(simd, values, aim) };
     let mut lows = partition::<S, false>(simd, values, scratch, pivot);
-    let lows_are_ties = lows == 0;
+    let lows_are_ties = lows == 0 && !is_guessed;
     if lows_are_ties {
         values.copy_from_slice(scratch);
         lows = partition::<S, true>(simd, values, scratch, pivot);
@@ -184,25 +188,62 @@ fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted
     let (found_low, found_high) = found.split_at_mut(split);
     let (low_values, high_scratch) = values.split_at_mut(lows);
     let (high_values, low_scratch) = scratch.split_at_mut(len - lows);
-    let depth = depth + 1;
+    // After a poor guess, the next pivot comes from the values themselves.
+    let is_even = !is_guessed
+        || (lows as f64 - aim * len as f64).abs() < 0.2 * len as f64 && 0 < lows && lows < len;
+    let (depth, [least, most]) = (depth + 1, if is_even { bounds } else { [f64::NAN; 2] });
     if lows_are_ties {
         found_low.fill(pivot);
     } else if split > 0 {
-        let wanted = Wanted { ranks: &ranks[..split], found: found_low, below, depth };
+        let wanted = Wanted {
+            ranks: &ranks[..split],
+            found: found_low,
+            below,
+            depth,
+            bounds: [least, pivot],
+        };
         quickselect(simd, low_values, low_scratch, wanted);
     }
     if split < ranks.len() {
-        let wanted =
-            Wanted { ranks: &ranks[split..], found: found_high, below: below + lows, depth };
+        let wanted = Wanted {
+            ranks: &ranks[split..],
+            found: found_high,
+            below: below + lows,
+            depth,
+            bounds: [pivot, most],
+        };
         quickselect(simd, high_values, high_scratch, wanted);
     }
 }
 
+/// Where to cut, as a share of the values: in the widest stretch that holds no rank. At either end
+/// that is just short of the ranks, and between two it is halfway.
 #[inline(always)]
-fn middle_of([a, b, c]: [f64; 3]) -> f64 {
-    let (low, high) = (if a < b { a } else { b }, if a > b { a } else { b });
-    let capped = if high < c { high } else { c };
-    if low > capped { low } else { capped }
+fn aim(len: usize, ranks: &[usize], below: usize) -> f64 {
+    let unit = (len as f64).recip();
+    let share = |rank: usize| ((rank - below) as f64 + 0.5) * unit;
+    let (first, last) = (share(ranks[0]), share(ranks[ranks.len() - 1]));
+    let margin = MARGIN * unit * f64::from(1 << (len.ilog2() / 2));
+    let mut best =
+        if first > 1.0 - last { (first, first - margin) } else { (1.0 - last, last + margin) };
+    for pair in ranks.windows(2) {
+        let (lower, upper) = (share(pair[0]), share(pair[1]));
+        best = if upper - lower > best.0 { (upper - lower, lower.midpoint(upper)) } else { best };
+    }
+    best.1
+}
+
+/// One of the values, near the given share of them.
+#[inline(always)]
+fn sample_pivot<S: Simd>(simd: S, values: &[f64], aim: f64) -> f64 {
+    const SIZE: usize = 16;
+    let step = values.len() / SIZE;
+    let mut sample = [0.0; SIZE];
+    sample.iter_mut().enumerate().for_each(|(at, out)| *out = values[at * step + step / 2]);
+    let rank = ((aim * SIZE as f64) as usize).clamp(2, SIZE - 3);
+    let mut pivot = [0.0];
+    select_among_few::<S, 2>(simd, &sample, &[rank], 0, &mut pivot);
+    pivot[0]
 }
 
 /// Packs the values below (or `THROUGH`) the pivot at the start of `values`, and the others at the
@@ -220,7 +261,9 @@ fn partition<S: Simd, const THROUGH: bool>(
         let vector = S::f64s::from_slice(simd, &values[read..read + lanes]);
         let is_low = if THROUGH { vector.simd_le(pivot) } else { vector.simd_lt(pivot) };
         vector.compress(is_low).store_slice(&mut values[lows..lows + lanes]);
-        vector.compress(!is_low).store_slice(&mut highs[read - lows..read - lows + lanes]);
+        vector
+            .compress(if THROUGH { vector.simd_gt(pivot) } else { vector.simd_ge(pivot) })
+            .store_slice(&mut highs[read - lows..read - lows + lanes]);
         lows += is_low.to_bitmask().count_ones() as usize;
         read += lanes;
     }
@@ -235,17 +278,16 @@ fn partition<S: Simd, const THROUGH: bool>(
 
 /// The value of rank `k` is the largest one that has at most `k` smaller values.
 #[inline(always)]
-fn select_among_few<S: Simd>(
+fn select_among_few<S: Simd, const VECTORS: usize>(
     simd: S,
     values: &[f64],
     ranks: &[usize],
     below: usize,
     found: &mut [f64],
 ) {
-    use fearless_simd::f64x8;
     let mut padded = [f64::INFINITY; FEW];
     padded[..values.len()].copy_from_slice(values);
-    let mut vectors = [f64x8::splat(simd, 0.0); FEW / 8];
+    let mut vectors = [f64x8::splat(simd, 0.0); VECTORS];
     let mut smaller = vectors;
     for (vector, values) in vectors.iter_mut().zip(padded.chunks_exact(8)) {
         *vector = f64x8::from_slice(simd, values);

@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 use fearless_simd::Level;
 use rayon::ThreadPool;
 use rayon::prelude::*;
+use smallvec::SmallVec;
 
 use crate::{Error, Result};
 pub use pool::thread_count;
@@ -22,6 +23,9 @@ pub(crate) const CHUNK: usize = 1 << 14;
 
 /// Often enough that Ctrl-C feels immediate, and seldom enough that taking the GIL is free.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The results of the pieces. A short series is one piece, and should not pay for an allocation.
+pub(crate) type Pieces<T> = SmallVec<[T; 1]>;
 
 /// Hears `(done, total)` on the calling thread, and returns whether to go on.
 pub type Observer<'a> = &'a (dyn Fn(u64, u64) -> bool + Sync);
@@ -145,11 +149,13 @@ impl<'a> Context<'a> {
     /// Applies `task` to each item, in parallel, and returns the results in order.
     pub(crate) fn map<I: Send, T: Send>(
         &self,
-        items: impl ExactSizeIterator<Item = I>,
+        mut items: impl ExactSizeIterator<Item = I>,
         task: impl Fn(I) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Pieces<T>> {
         if items.len() <= 1 {
-            return items.map(task).collect();
+            return items
+                .next()
+                .map_or(Ok(Pieces::new()), |item| task(item).map(|result| [result].into()));
         }
         let checked = |item| self.check().and_then(|()| task(item));
         let Some(pool) = &self.pool else {
@@ -159,7 +165,9 @@ impl<'a> Context<'a> {
         listed.try_reserve_exact(items.len())?;
         listed.extend(items);
         // Items can differ a thousandfold in cost, so each may be stolen on its own.
-        pool.install(|| listed.into_par_iter().with_max_len(1).map(checked).collect())
+        let results: Result<Vec<T>> =
+            pool.install(|| listed.into_par_iter().with_max_len(1).map(checked).collect());
+        results.map(Pieces::from_vec)
     }
 
     /// [`Self::map`] over the pieces of `0..len`.
@@ -168,7 +176,7 @@ impl<'a> Context<'a> {
         len: usize,
         piece: usize,
         task: impl Fn(Range<usize>) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Pieces<T>> {
         self.map((0..len).step_by(piece), |start| task(start..len.min(start + piece)))
     }
 
@@ -178,7 +186,7 @@ impl<'a> Context<'a> {
         out: &mut [V],
         piece: usize,
         task: impl Fn(Range<usize>, &mut [V]) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
+    ) -> Result<Pieces<T>> {
         self.map(out.chunks_mut(piece).enumerate(), |(index, part)| {
             task(index * piece..index * piece + part.len(), part)
         })

@@ -5,9 +5,16 @@
 
 use std::ops::Add;
 
+use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
 use crate::Result;
+use crate::numeric::{opaque_one, try_collect};
 use crate::parallel::Context;
 use crate::slopes::{PairSlopes, Point, sum_over_ties};
+
+/// Up to this many points, comparing all with all is faster than sorting them.
+const COMPARE_ALL_UP_TO: usize = 128;
 
 /// Ordered pairs and triples, among `t` points or summed over runs of ties.
 #[derive(Clone, Copy, Default)]
@@ -20,14 +27,6 @@ impl Tuples {
     fn among(count: usize) -> Self {
         let count = count as i128;
         Self { pairs: count * (count - 1), triples: count * (count - 1) * (count - 2) }
-    }
-
-    fn tied(
-        context: &Context,
-        sorted: &[Point],
-        value: impl Fn(&Point) -> f64 + Sync,
-    ) -> Result<Self> {
-        sum_over_ties(context, sorted, value, Self::among)
     }
 }
 
@@ -53,33 +52,83 @@ pub(super) struct Kendall {
 
 impl Kendall {
     pub fn new(context: &Context, slopes: &mut PairSlopes) -> Result<Self> {
-        let pairs = slopes.pairs();
-        let groups = slopes.groups().to_vec();
+        let mut kendall = Self::default();
+        if slopes.groups().iter().all(|group| group.len() <= COMPARE_ALL_UP_TO) {
+            for points in slopes.groups().iter().map(|group| &slopes.points()[group.clone()]) {
+                let (s, y) = dispatch!(context.level(), simd => compare_all(simd, points));
+                let x = sum_over_ties(context, points, |point| point.x, Tuples::among)?;
+                kendall.s += s;
+                kendall.add_group(points.len(), x, y);
+            }
+            return Ok(kendall);
+        }
+        let (pairs, groups) = (slopes.pairs(), try_collect(slopes.groups().iter().cloned())?);
         let (count, by_x, by_y) = slopes.count_with_orders(0.0)?;
-        let s = (i128::from(pairs - count.through()) - i128::from(count.below)) as f64;
-        let mut kendall = Self { s, ..Self::default() };
-        for group in groups.into_iter().filter(|group| group.len() > 1) {
-            let all = Tuples::among(group.len());
-            let x = Tuples::tied(context, &by_x[group.clone()], |point| point.x)?;
-            let y = Tuples::tied(context, &by_y[group], |point| point.y)?;
-            let (untied_in_x, untied_in_y) =
-                ((all.pairs - x.pairs) as f64, (all.pairs - y.pairs) as f64);
-            // The textbook's sum of seven terms, factored so that nothing cancels.
-            kendall.variance += untied_in_x * untied_in_y / (2 * all.pairs) as f64
-                + (all.triples - x.triples) as f64 * (all.triples - y.triples) as f64
-                    / (9 * all.triples.max(1)) as f64;
-            kendall.short_variance += (2 * (all.triples - x.triples - y.triples)
-                + 9 * (all.pairs - x.pairs - y.pairs)) as f64
-                / 18.0;
-            kendall.untied_in_x += untied_in_x / 2.0;
-            kendall.untied_in_y += untied_in_y / 2.0;
+        kendall.s = (i128::from(pairs - count.through()) - i128::from(count.below)) as f64;
+        for group in groups {
+            let x = sum_over_ties(context, &by_x[group.clone()], |point| point.x, Tuples::among)?;
+            let y = sum_over_ties(context, &by_y[group.clone()], |point| point.y, Tuples::among)?;
+            kendall.add_group(group.len(), x, y);
         }
         Ok(kendall)
+    }
+
+    /// Takes in the variance of a group, given its ties in x and in y.
+    fn add_group(&mut self, len: usize, x: Tuples, y: Tuples) {
+        // By way of 64 bits, whose conversion is one instruction.
+        let float = |count: i128| {
+            (count >> 48) as i64 as f64 * (1u64 << 48) as f64
+                + (count as i64 & ((1 << 48) - 1)) as f64
+        };
+        let all = Tuples::among(len);
+        let (untied_in_x, untied_in_y) = (float(all.pairs - x.pairs), float(all.pairs - y.pairs));
+        // The textbook's sum of seven terms, factored so that nothing cancels.
+        self.variance += untied_in_x * untied_in_y / float(2 * all.pairs.max(1))
+            + float(all.triples - x.triples) * float(all.triples - y.triples)
+                / float(9 * all.triples.max(1));
+        self.short_variance +=
+            float(2 * (all.triples - x.triples - y.triples) + 9 * (all.pairs - x.pairs - y.pairs))
+                / 18.0;
+        self.untied_in_x += untied_in_x / 2.0;
+        self.untied_in_y += untied_in_y / 2.0;
     }
 
     pub fn tau_b(&self) -> f64 {
         self.s / (self.untied_in_x * self.untied_in_y).sqrt()
     }
+}
+
+/// S and the ties in y, from comparing a vector of points at a time with those before. The points
+/// must be sorted by x.
+#[simd]
+fn compare_all<S: Simd>(simd: S, points: &[Point]) -> (f64, Tuples) {
+    let (lanes, zero, one) = (S::f64s::LEN, S::i64s::splat(simd, 0), opaque_one(simd));
+    // NaN is neither above, below nor equal to anything.
+    let (mut x, mut y) = ([f64::NAN; COMPARE_ALL_UP_TO], [f64::NAN; COMPARE_ALL_UP_TO]);
+    for ((x, y), point) in x.iter_mut().zip(&mut y).zip(points) {
+        (*x, *y) = (point.x, point.y);
+    }
+    let lane = S::i64s::from_fn(simd, |lane| lane as i64);
+    let (mut rising, mut falling, mut pairs, mut triples) = (zero, zero, zero, zero);
+    for start in (0..points.len()).step_by(lanes) {
+        let x = S::f64s::from_slice(simd, &x[start..][..lanes]);
+        let y = S::f64s::from_slice(simd, &y[start..][..lanes]);
+        let mut equal = zero;
+        for (at, other) in points.iter().enumerate().take(start + lanes - 1) {
+            let has_larger_x = x.simd_gt(other.x);
+            rising = (has_larger_x & y.simd_gt(other.y)).select(rising + one, rising);
+            falling = (has_larger_x & y.simd_lt(other.y)).select(falling + one, falling);
+            equal = (lane.simd_gt(at as i64 - start as i64) & y.simd_eq(other.y))
+                .select(equal + one, equal);
+        }
+        pairs += equal;
+        triples += equal * (equal - 1);
+    }
+    let ties = Tuples {
+        pairs: (2 * pairs.reduce_sum()).into(),
+        triples: (3 * triples.reduce_sum()).into(),
+    };
+    ((rising - falling).reduce_sum() as f64, ties)
 }
 
 /// The median slope and Sen's limits, which lie `half_width / 2` ranks to either side of it.

@@ -115,7 +115,7 @@ fn finite_slope(slope: f64) -> Result<f64> {
 /// The median and its limits, moved up by the number of slopes below -1.
 fn classical_slope(slopes: &mut PairSlopes, quantile: f64) -> Result<[f64; 3]> {
     let minus_one = slopes.count(-1.0)?;
-    let total = i128::from(slopes.pairs() + slopes.vertical_pairs() - minus_one.equal);
+    let total = i128::from(slopes.distinct_pairs()? - minus_one.equal);
     let n = slopes.points().len() as f64;
     let half_width = quantile * (n * (n - 1.0) * (2.0 * n + 5.0) / 18.0).sqrt();
     let first = ((total as f64 - half_width) / 2.0).round_ties_even() as i128;
@@ -203,8 +203,7 @@ impl Data<'_> {
             if at < len { points[at] } else { Point { y: -points[at - len].y, ..points[at - len] } }
         };
         let mut both = PairSlopes::grouped(self.context, vec![0..len, len..2 * len], mirrored)?;
-        let (lower_half, total) =
-            (i128::from(plain.pairs()), i128::from(plain.pairs() + plain.vertical_pairs()));
+        let (lower_half, total) = (i128::from(plain.pairs()), i128::from(plain.distinct_pairs()?));
         let [lower, upper] = select_or_infinite(
             &mut both,
             [(total - 1).max(0) / 2, total / 2].map(|rank| lower_half + rank),

@@ -20,6 +20,11 @@ const CENTRAL_SHARE: f64 = 0.75;
 /// The start only has to tell outliers from the rest, so it settles roughly.
 const START: Patience = Patience { sweeps: 12, tolerance: 0.03 };
 
+/// On this many rows, continuous directions are so nearly independent that a few can move at once,
+/// which gives other threads work.
+const ROWS_TO_MOVE_TOGETHER: usize = 512;
+const DIRECTIONS_TOGETHER: usize = 4;
+
 /// A column is discrete if this share of its values or more are the same.
 const DISCRETE_SHARE: f64 = 0.3;
 
@@ -51,7 +56,7 @@ pub fn fit_theil_sen(
     y: &[f64],
     settings: TheilSenSettings,
 ) -> Result<TheilSenFit> {
-    let fit = match matrix.as_single_column() {
+    let fit = match matrix.as_columns().filter(|_| matrix.columns() == 1) {
         Some(x) => fit_one_feature(context, x, y, settings.intercept)?,
         None => fit_several_features(context, &matrix, y, settings)?,
     };
@@ -137,8 +142,9 @@ fn fit_several_features(
     let Linear { design, responses, .. } = &linear;
     let fitter = Fitter { context, design, values: &values, responses };
     let size = subsample_size(design.features.len());
+    // The start is rough anyway, and takes most of the slopes.
     let mut subsample =
-        try_collect(Random::new(settings.seed, 0).spread(size, rows).map(|row| row as u32))?;
+        try_collect(Random::new(settings.seed, 0).spread(size / 4, rows).map(|row| row as u32))?;
     subsample.extend(design.rare_rows(context, &subsample)?);
 
     let mut terms = vec![0.0; width + 1];
@@ -164,8 +170,9 @@ fn fit_several_features(
 
 /// An order of the rows that depends on their values alone, so that the subsample does too.
 fn canonical_order(context: &Context, matrix: &Matrix, y: &[f64]) -> Result<Vec<u32>> {
-    let by_y = PairSlopes::new(context, y.len(), |row| Point { x: y[row], y: row as f64 })?;
-    let mut order = try_collect(by_y.points().iter().map(|point| point.y as u32))?;
+    let mut order = try_collect(
+        Sorted::new(context, y.len(), |row| y[row])?.0.iter().map(|&(_, row)| row as u32),
+    )?;
     for ties in
         order.chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize]).filter(|ties| ties.len() > 1)
     {
@@ -195,6 +202,42 @@ struct Direction {
     is_discrete: bool,
 }
 
+/// A direction during the sweeps.
+struct Track<'a> {
+    direction: &'a Direction,
+    values: Vec<f64>,
+    sorted: Sorted,
+    /// A typical value.
+    size: f64,
+    damping: f64,
+    last_slope: f64,
+}
+
+impl Track<'_> {
+    /// Medians are only piecewise smooth, and on few rows they can chase each other for ever. So
+    /// late steps shrink each time that they turn back without dying down.
+    fn step_for(&mut self, slope: f64, sweep: usize) -> f64 {
+        if sweep >= START.sweeps
+            && slope * self.last_slope < 0.0
+            && 2.0 * slope.abs() > self.last_slope.abs()
+        {
+            self.damping /= 2.0;
+        }
+        self.last_slope = slope;
+        self.damping * slope
+    }
+}
+
+/// Values in ascending order, each with its row. Many slopes along one column then share its sort.
+struct Sorted(Vec<(f64, usize)>);
+
+impl Sorted {
+    fn new(context: &Context, len: usize, value: impl Fn(usize) -> f64 + Sync) -> Result<Self> {
+        let sorted = PairSlopes::new(context, len, |row| Point { x: value(row), y: row as f64 })?;
+        try_collect(sorted.points().iter().map(|point| (point.x, point.y as usize))).map(Self)
+    }
+}
+
 struct Fitter<'a> {
     context: &'a Context<'a>,
     design: &'a Design<'a>,
@@ -206,22 +249,18 @@ struct Fitter<'a> {
 impl Fitter<'_> {
     /// The Theil-Sen slope, or 0 if there is none. Without an intercept the points are joined by
     /// their images through the origin, which is far more efficient than the median of y / x.
-    fn slope(&self, x: &[f64], y: &[f64]) -> Result<f64> {
-        let len = x.len();
-        let point = |at: usize| {
-            if at < len {
-                Point { x: x[at], y: y[at] }
-            } else {
-                Point { x: -x[at - len], y: -y[at - len] }
-            }
+    fn slope(&self, x: &Sorted, y: &[f64]) -> Result<f64> {
+        let point = |at: usize| match x.0[at] {
+            (x, row) if row < y.len() => Point { x, y: y[row] },
+            (x, image) => Point { x, y: -y[image - y.len()] },
         };
-        let slope = PairSlopes::new(
-            self.context,
-            if self.design.intercept { len } else { 2 * len },
-            point,
-        )?
-        .median()?;
+        let slope = PairSlopes::new(self.context, x.0.len(), point)?.median()?;
         Ok(if slope.is_finite() { slope } else { 0.0 })
+    }
+
+    fn sorted(&self, x: &[f64]) -> Result<Sorted> {
+        let len = if self.design.intercept { x.len() } else { 2 * x.len() };
+        Sorted::new(self.context, len, |at| if at < x.len() { x[at] } else { -x[at - x.len()] })
     }
 
     fn matrix_of(&self, rows: &[u32]) -> Result<Matrix<'static>> {
@@ -273,8 +312,9 @@ impl Fitter<'_> {
         for done in 1..columns.len() {
             let (earlier, later) = columns.split_at_mut(done);
             let (along, x) = &earlier[done - 1];
+            let sorted = self.sorted(x)?;
             self.context.map(later.iter_mut(), |(direction, values)| {
-                let slope = self.slope(x, values)?;
+                let slope = self.slope(&sorted, values)?;
                 values
                     .iter_mut()
                     .zip(x)
@@ -322,38 +362,42 @@ impl Fitter<'_> {
         patience: Patience,
     ) -> Result<(usize, bool)> {
         let (context, matrix) = (self.context, self.matrix_of(rows)?);
-        let columns = context.map(basis.iter(), |direction| {
+        let mut tracks = context.map(basis.iter(), |direction| {
             let values = self.combine(&matrix, &direction.terms)?;
             let Spread { centre, deviation, .. } = Spread::of(context, &values)?;
-            Ok((values, deviation + if self.design.intercept { 0.0 } else { centre.abs() }))
+            let size = deviation + if self.design.intercept { 0.0 } else { centre.abs() };
+            Ok(Track {
+                direction,
+                sorted: self.sorted(&values)?,
+                values,
+                size,
+                damping: 1.0,
+                last_slope: 0.0,
+            })
         })?;
+        let (discrete, continuous) =
+            tracks.split_at_mut(basis.partition_point(|direction| direction.is_discrete));
+        let together = if rows.len() < ROWS_TO_MOVE_TOGETHER { 1 } else { DIRECTIONS_TOGETHER };
         let mut residuals = self.residuals(&matrix, rows, terms)?;
         let (mut sweeps, mut settled) = (0, false);
-        let (mut damping, mut last_steps) = (vec![1.0; basis.len()], vec![0.0; basis.len()]);
         while sweeps < patience.sweeps && !settled {
             let mut largest_move: f64 = 0.0;
-            for (at, (direction, (values, size))) in basis.iter().zip(&columns).enumerate() {
+            for tracks in discrete.chunks_mut(1).chain(continuous.chunks_mut(together)) {
                 context.check()?;
-                let slope = self.slope(values, &residuals)?;
-                // Medians are only piecewise smooth, and on few rows they can chase each other.
-                if slope * last_steps[at] < 0.0
-                    && slope.abs() > 0.5 * f64::abs(last_steps[at])
-                    && sweeps >= START.sweeps
-                {
-                    damping[at] *= 0.5;
+                let slopes =
+                    context.map(tracks.iter(), |track| self.slope(&track.sorted, &residuals))?;
+                for (track, slope) in tracks.iter_mut().zip(slopes) {
+                    let step = track.step_for(slope, sweeps);
+                    residuals.iter_mut().zip(&track.values).for_each(|(residual, value)| {
+                        *residual = bounded(*residual - step * value)
+                    });
+                    terms
+                        .iter_mut()
+                        .zip(&track.direction.terms)
+                        .for_each(|(term, along)| *term += step * along);
+                    largest_move = largest_move.max(step.abs() * track.size);
+                    context.add_steps(1);
                 }
-                let step = damping[at] * slope;
-                last_steps[at] = slope;
-                residuals
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(residual, value)| *residual = bounded(*residual - step * value));
-                terms
-                    .iter_mut()
-                    .zip(&direction.terms)
-                    .for_each(|(term, along)| *term += step * along);
-                largest_move = largest_move.max(step.abs() * size);
-                context.add_steps(1);
             }
             sweeps += 1;
             let scale = median(context, &residuals, |&residual| residual).and_then(|centre| {

@@ -8,6 +8,7 @@ use super::electorate::Electorate;
 use super::learner::{Learner, Loss};
 use super::problem::Problem;
 use super::refine::{Candidate, Refiner};
+use super::remoteness::has_plenty_of_rows;
 use super::stopping::trials_for;
 use crate::Result;
 use crate::numeric::{median, try_collect};
@@ -15,11 +16,15 @@ use crate::numeric::{median, try_collect};
 /// Trials are ranked by how closely they hold these shares of the rows.
 const SHARES: [f64; 2] = [0.15, 0.5];
 
-/// The first trial also starts from the fit to all rows, and from that fit without its worst few.
-const OPENING_SHARES: [f64; 2] = [1.0, 0.85];
+/// The first trial also starts from the fit to all rows, and from that fit without its worst
+/// rows. Only few rows need the last two.
+const OPENING_SHARES: [f64; 4] = [1.0, 0.85, 0.78, 0.7];
 
 /// Larger samples are hardly ever drawn from a minority, so none is looked for.
 const LARGEST_SAMPLE_FOR_MINORITIES: usize = 4;
+
+/// With plenty of rows, a trial that is not this much closer than the records leads where they did.
+const RECORD_GAIN: f64 = 0.85;
 
 /// A smaller core than this is no structure to report.
 const LEAST_CORE_SHARE: f64 = 0.12;
@@ -63,19 +68,26 @@ impl<'a, L: Learner> Automatic<'a, L> {
         })
     }
 
+    fn has_few_rows(&self) -> bool {
+        let Electorate { learner, ballot, .. } = &self.refiner.electorate;
+        !has_plenty_of_rows(ballot.len(), learner.unknowns())
+    }
+
     /// Whether a trial is among the few best so far. Small samples have many local optima.
     fn sets_record(&mut self, track: usize, closeness: f64) -> bool {
-        let Electorate { learner, ballot, .. } = &self.refiner.electorate;
-        let places = if ballot.len() < 16 * learner.unknowns() {
-            8
+        let learner = &self.refiner.electorate.learner;
+        let (places, gain) = if self.has_few_rows() {
+            (8, 1.0)
         } else {
-            learner.unknowns().div_ceil(4).min(3)
+            (learner.unknowns().div_ceil(4).min(3), RECORD_GAIN)
         };
         let records = &mut self.records[track];
-        let place = records.partition_point(|&record| record <= closeness);
-        records.insert(place, closeness);
-        records.truncate(places);
-        place < places
+        let is_record = records.get(places - 1).is_none_or(|last| closeness < gain * last);
+        if is_record {
+            records.insert(records.partition_point(|&record| record <= closeness), closeness);
+            records.truncate(places);
+        }
+        is_record
     }
 
     /// Keeps a candidate if it is the best of its kind.
@@ -156,7 +168,8 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
     type Score = Vec<Candidate<L::Model>>;
 
     fn score(&mut self, trials: &[&Trial<L::Model>]) -> Result<Vec<Self::Score>> {
-        let (problem, rows) = (self.refiner.problem, self.refiner.electorate.votes.len());
+        let (problem, rows) =
+            (self.refiner.problem, self.refiner.electorate.panel.responses().rows());
         let per_task = super::TASK_WORK.div_ceil(rows * (problem.learner.unknowns() + 8));
         let closeness = problem.context.map(trials.chunks(per_task), |trials| {
             trials
@@ -169,7 +182,8 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
         let mut starts = Vec::new();
         for (index, closeness) in closeness.into_iter().flatten().enumerate() {
             if self.records[1].is_empty() {
-                starts.extend(OPENING_SHARES.map(|share| (index, share)));
+                let count = if self.has_few_rows() { OPENING_SHARES.len() } else { 2 };
+                starts.extend(OPENING_SHARES[..count].iter().map(|&share| (index, share)));
             }
             for track in usize::from(problem.settings.min_samples > LARGEST_SAMPLE_FOR_MINORITIES)
                 ..SHARES.len()

@@ -16,6 +16,9 @@ fn size_for(unknowns: usize) -> usize {
     2048.max(24 * unknowns)
 }
 
+/// Enough rows to tell a promising trial from a poor one, which is all that they are asked.
+const PANEL: usize = 320;
+
 /// A value is stuck if it has this share of the rows, and this many times those of its neighbours.
 const STUCK_SHARE: f64 = 0.05;
 const STUCK_RATIO: usize = 4;
@@ -32,10 +35,13 @@ const HORIZON: f64 = 12.0;
 pub(super) struct Electorate<L> {
     /// The learner on a subsample.
     pub learner: L,
+    /// The learner on a few rows of the ballot, which rank the trials.
+    pub panel: L,
     /// The weight of each row, scaled to add up to the effective number of rows.
     pub weights: Vec<f64>,
     /// The same, but zero for rows that are remote in X.
     pub votes: Vec<f64>,
+    pub total_votes: f64,
     /// Voting rows, repeated by weight, over which quantiles are taken.
     pub ballot: Vec<u32>,
     /// For each target, the step to which it was rounded, or 0.
@@ -113,7 +119,12 @@ impl<L: Learner> Electorate<L> {
         }
         let voters = votes.iter().filter(|&&vote| vote > 0.0).count();
         let ballot = try_collect(by_weight(&votes, voters, || 0.5))?;
+        let panelists = try_collect(
+            random.spread(PANEL.max(4 * whole.unknowns()), ballot.len()).map(|at| ballot[at]),
+        )?;
         Ok(Self {
+            panel: learner.subset(context, &panelists, None)?,
+            total_votes: votes.iter().sum(),
             learner,
             weights,
             votes,

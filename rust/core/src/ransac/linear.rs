@@ -224,14 +224,18 @@ fn tally_tile<S: Simd>(
     threshold: f64,
 ) -> Support {
     let (lanes, width, zero) = (S::f64s::LEN, terms.len() / targets, S::f64s::splat(simd, 0.0));
-    let (mut weight, mut squares) = ([zero; 4], [zero; 4]);
+    let (values, mut weight, mut squares) = (&*tile.values, [zero; 4], [zero; 4]);
     for start in (0..rows).step_by(8 * lanes) {
-        let strip_of = |column: usize| {
-            tile.values[column * tile.height + start..][..8 * lanes].chunks_exact(lanes)
-        };
+        let strip_of =
+            |column: usize| values[column * tile.height + start..][..8 * lanes].chunks_exact(lanes);
         let (mut absolute, mut squared) = ([zero; 8], [zero; 8]);
         for target in 0..targets {
-            let fitted = predict_strip(simd, tile, start, &terms[target * width..][..width]);
+            let fitted = predict_strip(
+                simd,
+                &values[start..],
+                tile.height,
+                &terms[target * width..][..width],
+            );
             for (at, y) in strip_of(width - 1 + target).enumerate() {
                 let residual = (S::f64s::from_slice(simd, y) - fitted[at]).abs();
                 absolute[at] = if target == 0 { residual } else { absolute[at] + residual };

@@ -4,6 +4,8 @@
 //! MLESAC (Torr and Zisserman 2000). Farther out they follow a histogram of their own, so a fit
 //! pays little for outliers however they are spread.
 
+use std::f64::consts::{LN_2, SQRT_2};
+
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -50,6 +52,7 @@ pub(super) struct Residuals<'a> {
     pub targets: &'a [f64],
     /// How many rows each one counts for.
     pub votes: &'a [f64],
+    pub total_votes: f64,
     /// The degrees of freedom that the fit used.
     pub unknowns: f64,
     /// The least standard deviation: that of rounding.
@@ -108,6 +111,31 @@ impl Noise {
 }
 
 impl Residuals<'_> {
+    /// The sums over the rows, weighted by their votes, of terms in the residual and in `other`.
+    #[inline(always)]
+    fn sums<S: Simd, const N: usize>(
+        &self,
+        simd: S,
+        other: &[f64],
+        terms: impl Fn(f64x8<S>, f64x8<S>) -> [f64x8<S>; N],
+    ) -> [f64; N] {
+        let mut sums = [f64x8::splat(simd, 0.0); N];
+        for start in (0..self.values.len()).step_by(8) {
+            let votes = load(simd, self.votes, start);
+            for (sum, term) in
+                sums.iter_mut().zip(terms(load(simd, self.values, start), load(simd, other, start)))
+            {
+                // A row without a vote may have an infinite term.
+                *sum = votes.simd_gt(0.0).select(term.mul_add(votes, *sum), *sum);
+            }
+        }
+        let mut totals = [0.0; N];
+        for (total, sum) in totals.iter_mut().zip(sums) {
+            *total = sum.reduce_sum();
+        }
+        totals
+    }
+
     /// Runs EM from `noise`. `None` if the core collapses onto the rows that the fit must pass.
     pub fn fit(&self, context: &Context, mut noise: Noise) -> Option<Noise> {
         noise.sigma = noise.sigma.max(self.floor);
@@ -133,71 +161,105 @@ impl Residuals<'_> {
 
     /// The log of the probability of the data, with the coefficients integrated out by Laplace's
     /// method. That charge is what stops a few rows that happen to line up from winning.
-    pub fn evidence(&self, noise: Noise) -> Evidence {
-        let total: f64 = self.votes.iter().sum();
+    pub fn evidence(&self, context: &Context, noise: Noise) -> Evidence {
+        dispatch!(context.level(), simd => self.weigh(simd, noise))
+    }
+
+    #[simd]
+    fn weigh<S: Simd>(&self, simd: S, noise: Noise) -> Evidence {
+        let total = self.total_votes;
         let prior = OUTLIER_PRIOR * (total - noise.core).min(2.0) * (noise.core / total - 0.55);
         let charge = prior + self.unknowns * (noise.sigma.ln() - noise.core.ln() / 2.0);
-        let of_residuals =
-            self.with_histogram(noise).max(self.with_normal_outliers(noise, self.values, 1.0));
+        let of_residuals = self.with_histogram(simd, noise).max(self.with_normal_outliers(
+            simd,
+            noise,
+            self.values,
+            1.0,
+        ));
         // Unrelated outliers that are as tight as the core would be a model, not a background.
-        let overall = of_residuals.max(self.with_normal_outliers(noise, self.targets, CUT_RANGE.1));
+        let overall =
+            of_residuals.max(self.with_normal_outliers(simd, noise, self.targets, CUT_RANGE.1));
         Evidence { of_residuals: of_residuals + charge, overall: overall + charge }
     }
 
     /// The log likelihood if the outliers' `positions` are normal, with a spread of at least so
     /// many sigma. NaN if there are too few outliers to tell.
-    fn with_normal_outliers(&self, noise: Noise, positions: &[f64], least_spread: f64) -> f64 {
-        let rows = || {
-            self.values
-                .iter()
-                .zip(positions)
-                .zip(self.votes)
-                .map(|((&value, &position), &vote)| (value, position, vote))
-        };
-        let outliers = || rows().filter(|(value, ..)| value.abs() > CUT_RANGE.1 * noise.sigma);
-        let count: f64 = outliers().map(|(.., vote)| vote).sum();
+    #[simd]
+    fn with_normal_outliers<S: Simd>(
+        &self,
+        simd: S,
+        noise: Noise,
+        positions: &[f64],
+        least_spread: f64,
+    ) -> f64 {
+        let (zero, inverse) = (f64x8::splat(simd, 0.0), noise.sigma.recip());
+        let cut = CUT_RANGE.1 * noise.sigma;
+        let [count, sum] = self.sums(
+            simd,
+            positions,
+            #[inline(always)]
+            |value, position| {
+                let is_outlier = value.abs().simd_gt(cut);
+                [is_outlier.select(zero + 1.0, zero), is_outlier.select(position, zero)]
+            },
+        );
         if count < LEAST_NORMAL_OUTLIERS {
             return f64::NAN;
         }
-        let mean = outliers().map(|(_, position, vote)| vote * position).sum::<f64>() / count;
-        let squares: f64 = outliers()
-            .map(|(_, position, vote)| vote * ((position - mean) / noise.sigma).powi(2))
-            .sum();
-        let spread = (squares / count).sqrt().max(least_spread);
-        let total: f64 = self.votes.iter().sum();
-        let (share, unit) =
-            ((noise.core / total).midpoint(1.0 - count / total), (spread * noise.sigma).recip());
-        let height = |standard: f64| bell((standard * standard).min(4.0 * WINDOW * WINDOW));
-        let density = |value: f64, position: f64| {
-            share * height(value / noise.sigma)
-                + (1.0 - share) / spread * height((position - mean) * unit)
-        };
-        let likelihood: f64 =
-            rows().map(|(value, position, vote)| vote * density(value, position).ln()).sum();
+
+        let [squares] = self.sums(
+            simd,
+            positions,
+            #[inline(always)]
+            |value, position| {
+                let standard = (position - sum / count) * inverse;
+                [value.abs().simd_gt(cut).select(standard * standard, zero)]
+            },
+        );
+        let (total, spread) = (self.total_votes, (squares / count).sqrt().max(least_spread));
+        let share = (noise.core / total).midpoint(1.0 - count / total);
+
+        let [likelihood] = self.sums(
+            simd,
+            positions,
+            #[inline(always)]
+            |value, position| {
+                let outlying = bell((position - sum / count) * (inverse / spread));
+                [ln(bell(value * inverse) * share + outlying * ((1.0 - share) / spread))]
+            },
+        );
         // The mean and the spread cost half the log of the count each.
         likelihood + total * (PEAK.ln() - noise.sigma.ln()) - count.ln() - SHAPE_CHARGE
     }
 
     /// The log likelihood if the outliers' residuals follow a histogram.
-    fn with_histogram(&self, noise: Noise) -> f64 {
-        let total: f64 = self.votes.iter().sum();
+    #[simd]
+    fn with_histogram<S: Simd>(&self, simd: S, noise: Noise) -> f64 {
+        let total = self.total_votes;
         let edge = WINDOW * noise.sigma;
         // Octaves count inwards from the horizon, so that all fits share their bins.
+        let unit = self.horizon.recip();
         let octave = |distance: f64| {
-            (libm::ilogb(self.horizon / distance.min(self.horizon)) as usize).min(OCTAVES - 1)
+            (1022usize.saturating_sub(((distance * unit).to_bits() >> 52) as usize))
+                .min(OCTAVES - 1)
         };
-        let innermost = octave(std::f64::consts::SQRT_2 * edge);
+        let innermost = octave(SQRT_2 * edge);
         let mut bins = [[0.0; 2]; OCTAVES];
-        let mut evidence = 0.0;
-        for (&value, &vote) in self.values.iter().zip(self.votes) {
-            if value.abs() < edge {
-                let density =
-                    noise.core * PEAK * bell((value / noise.sigma).powi(2)) + noise.background;
-                evidence += vote * density.ln();
-            } else {
-                bins[octave(value.abs()).min(innermost)][usize::from(value > 0.0)] += vote;
-            }
+        for (&value, &vote) in
+            self.values.iter().zip(self.votes).filter(|(value, _)| value.abs() >= edge)
+        {
+            bins[octave(value.abs()).min(innermost)][usize::from(value > 0.0)] += vote;
         }
+        let [mut evidence] = self.sums(
+            simd,
+            self.values,
+            #[inline(always)]
+            |value, _| {
+                let density =
+                    bell(value * noise.sigma.recip()) * (noise.core * PEAK) + noise.background;
+                [value.abs().simd_lt(edge).select(ln(density), f64x8::splat(simd, 0.0))]
+            },
+        );
         let far: f64 = bins.as_flattened().iter().sum();
         evidence -= (total - far) * (total.ln() + noise.sigma.ln());
 
@@ -221,17 +283,11 @@ impl Residuals<'_> {
     }
 }
 
-/// `exp(-squared / 2)` to 0.2% out to three standard deviations, in steps that vectorise.
+/// `exp(-z² / 2)` to 0.2% out to three standard deviations, in steps that vectorise. It levels off
+/// at twice the window.
 #[inline(always)]
-fn bell<
-    T: Copy
-        + std::ops::Mul<Output = T>
-        + std::ops::Mul<f64, Output = T>
-        + std::ops::Add<f64, Output = T>,
->(
-    squared: T,
-) -> T {
-    let small = squared * (-1.0 / 256.0);
+fn bell<S: Simd>(z: f64x8<S>) -> f64x8<S> {
+    let small = (z * z).min(4.0 * WINDOW * WINDOW) * (-1.0 / 256.0);
     let mut power = small * (small * 0.5 + 1.0) + 1.0;
     for _ in 0..7 {
         power = power * power;
@@ -239,28 +295,46 @@ fn bell<
     power
 }
 
+/// Eight values from `start` on, and zeros beyond the end.
+#[inline(always)]
+fn load<S: Simd>(simd: S, values: &[f64], start: usize) -> f64x8<S> {
+    match values.get(start..start + 8) {
+        Some(full) => f64x8::from_slice(simd, full),
+        None => f64x8::from_fn(simd, |lane| values.get(start + lane).copied().unwrap_or(0.0)),
+    }
+}
+
+/// The natural logarithm of positive values, to 1e-5, in steps that vectorise.
+#[inline(always)]
+fn ln<S: Simd>(values: f64x8<S>) -> f64x8<S> {
+    const FRACTION: u64 = (1 << 52) - 1;
+    let bits = values.to_bits();
+    // Integers below 2^52 turn into floats by being laid into the fraction of 2^52.
+    let exponent = f64x8::from_bits((bits >> 52) | (1075 << 52)) - ((1u64 << 52) + 1023) as f64;
+    let fraction = f64x8::from_bits((bits & FRACTION) | 1f64.to_bits());
+    // ln f = 2 artanh((f - 1) / (f + 1)), about the middle of the octave.
+    let ratio = (fraction - SQRT_2) / (fraction + SQRT_2);
+    let squared = ratio * ratio;
+    (exponent + 0.5) * LN_2 + ratio * (squared * (squared * 0.4 + 2.0 / 3.0) + 2.0)
+}
+
 /// The E step: the rows in the window, those of the core, and the core's standardised squares.
 #[simd]
 fn expect<S: Simd>(simd: S, residuals: &Residuals, noise: Noise) -> [f64; 3] {
-    let zero = f64x8::splat(simd, 0.0);
     let (inverse, odds) = (noise.sigma.recip(), noise.background / (noise.core * PEAK));
-    let (values, last_values) = residuals.values.as_chunks::<8>();
-    let (votes, last_votes) = residuals.votes.as_chunks::<8>();
-    let mut last = ([0.0; 8], [0.0; 8]);
-    last.0[..last_values.len()].copy_from_slice(last_values);
-    last.1[..last_votes.len()].copy_from_slice(last_votes);
-    let (mut near, mut core, mut squares) = (zero, zero, zero);
-    for index in 0..=values.len() {
-        let (values, votes) =
-            (values.get(index).unwrap_or(&last.0), votes.get(index).unwrap_or(&last.1));
-        let standard = f64x8::from_slice(simd, values) * inverse;
-        let squared = (standard * standard).min(WINDOW * WINDOW);
-        let votes = squared.simd_lt(WINDOW * WINDOW).select(f64x8::from_slice(simd, votes), zero);
-        let height = bell(squared);
-        let belongs = votes * height / (height + odds);
-        near += votes;
-        core += belongs;
-        squares = belongs.mul_add(squared, squares);
-    }
-    [near.reduce_sum(), core.reduce_sum(), squares.reduce_sum()]
+    residuals.sums(
+        simd,
+        residuals.values,
+        #[inline(always)]
+        |value, _| {
+            let standard = value * inverse;
+            let squared = (standard * standard).min(WINDOW * WINDOW);
+            let near = squared
+                .simd_lt(WINDOW * WINDOW)
+                .select(f64x8::splat(simd, 1.0), f64x8::splat(simd, 0.0));
+            let height = bell(standard);
+            let belongs = near * height / (height + odds);
+            [near, belongs, belongs * squared]
+        },
+    )
 }

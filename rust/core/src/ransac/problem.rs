@@ -8,8 +8,10 @@ use crate::linear::Rows;
 use crate::numeric::{Buffer, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
 
-/// At a sound threshold the inliers stand after about five refits. At a very tight one they drift.
-const MOST_REFITS: usize = 30;
+/// At a sound threshold the inliers stand after about five refits. At a very tight one they drift
+/// on and on, so refits end within this range, sooner the more values each has to read.
+const REFITS: (usize, usize) = (10, 50);
+const REFIT_VALUES: usize = 1 << 24;
 
 pub(super) struct Problem<'a, L: Learner> {
     pub context: &'a Context<'a>,
@@ -91,7 +93,7 @@ impl<L: Learner> Problem<'_, L> {
         Ok(inliers)
     }
 
-    /// The sum over the inliers and targets of weight times `term(target, y, prediction)`.
+    /// The sum over the inliers of weight times `term(y, prediction)`.
     fn inlier_sum(
         &self,
         predictions: &[f64],
@@ -101,8 +103,16 @@ impl<L: Learner> Problem<'_, L> {
     ) -> f64 {
         let responses = self.learner.responses();
         let (y, fitted) = (responses.target(target), &predictions[target * inliers.len()..]);
-        let rows = (0..inliers.len()).filter(|&row| inliers[row]);
-        rows.map(|row| responses.weight(row) * term(y[row], fitted[row])).sum()
+        // Several sums at once, and no branch, since half of the rows may be outliers.
+        let mut sums = [0.0; 4];
+        for (row, ((&y, &fitted), &is_inlier)) in y.iter().zip(fitted).zip(inliers).enumerate() {
+            sums[row % 4] += std::hint::select_unpredictable(
+                is_inlier,
+                responses.weight(row) * term(y, fitted),
+                0.0,
+            );
+        }
+        sums.iter().sum()
     }
 
     pub fn support(&self, model: &L::Model, threshold: f64) -> Result<Support> {
@@ -166,7 +176,9 @@ impl<L: Learner> Problem<'_, L> {
         let (mut count, _) = self.mark_inliers(&predictions, threshold, &mut inliers)?;
         let least = self.settings.min_samples.min(self.learner.unknowns());
         let mut unstuck = None;
-        for _ in 0..if count >= least { MOST_REFITS } else { 0 } {
+        let most =
+            (REFIT_VALUES / (inliers.len() * self.learner.unknowns())).clamp(REFITS.0, REFITS.1);
+        for _ in 0..if count >= least { most } else { 0 } {
             unstuck = self.without_stuck(&inliers, leader.stuck_values)?;
             let rows = Rows::Masked(unstuck.as_ref().unwrap_or(&inliers));
             let Some(refitted) = self.learner.fit(context, rows, Some(&model))? else { break };

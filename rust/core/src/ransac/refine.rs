@@ -8,9 +8,11 @@ use super::electorate::Electorate;
 use super::learner::Learner;
 use super::noise::{Evidence, Noise, Residuals};
 use super::problem::Problem;
+use super::remoteness::has_plenty_of_rows;
 use crate::Result;
 use crate::linear::Rows;
 use crate::numeric::{NORMAL_MAD, order_statistics, try_collect, zeroed_vec};
+use crate::parallel::vectorized;
 
 /// Concentration ends when a step leaves more than this share of the distance.
 const STALL: f64 = 0.95;
@@ -53,8 +55,7 @@ pub(super) struct Refiner<'a, L: Learner> {
 
 impl<L: Learner> Refiner<'_, L> {
     /// One target after another, with infinity for what overflowed.
-    fn residuals(&self, model: &L::Model) -> Result<Vec<f64>> {
-        let learner = &self.electorate.learner;
+    fn residuals(&self, learner: &L, model: &L::Model) -> Result<Vec<f64>> {
         let mut residuals = zeroed_vec(learner.responses().values.len())?;
         learner.predict(self.problem.context, model, &mut residuals)?;
         for (fitted, y) in residuals.iter_mut().zip(&*learner.responses().values) {
@@ -65,42 +66,49 @@ impl<L: Learner> Refiner<'_, L> {
     }
 
     /// Each row's distance from the model, with every target in its own unit.
-    fn distances(&self, residuals: &[f64]) -> Result<Vec<f64>> {
-        let Electorate { votes, horizons, .. } = &self.electorate;
-        let mut distances =
-            try_collect(residuals[..votes.len()].iter().map(|residual| residual.abs()))?;
-        for (residuals, horizon) in residuals.chunks_exact(votes.len()).zip(horizons).skip(1) {
+    fn distances(&self, learner: &L, model: &L::Model) -> Result<Vec<f64>> {
+        let (horizons, mut residuals) =
+            (&self.electorate.horizons, self.residuals(learner, model)?);
+        let (distances, others) = residuals.split_at_mut(learner.responses().rows());
+        distances.iter_mut().for_each(|residual| *residual = residual.abs());
+        for (residuals, horizon) in others.chunks_exact(distances.len()).zip(&horizons[1..]) {
             let unit = (horizons[0] / horizon).clamp(f64::MIN_POSITIVE, f64::MAX);
             distances
                 .iter_mut()
                 .zip(residuals)
                 .for_each(|(sum, residual)| *sum += residual.abs() * unit);
         }
-        Ok(distances)
+        residuals.truncate(learner.responses().rows());
+        Ok(residuals)
     }
 
-    /// The distances that take in the given shares of the votes, beyond the rows that any fit passes.
-    fn quantiles<const N: usize>(&self, distances: &[f64], shares: [f64; N]) -> Result<[f64; N]> {
-        let ballot = &self.electorate.ballot;
-        let passed = self.electorate.learner.unknowns().min(ballot.len() - 1);
-        let ranks = shares.map(|share| {
-            let beyond = passed + (0.6 * share * (ballot.len() - passed) as f64) as usize;
-            ((share * ballot.len() as f64) as usize).max(beyond).min(ballot.len() - 1)
-        });
-        order_statistics(self.problem.context, ballot, |&row| distances[row as usize].abs(), ranks)
+    /// The rank that takes in a share of so many rows, and more than those that any fit passes.
+    fn rank_of(&self, share: f64, rows: usize) -> usize {
+        let passed = self.electorate.learner.unknowns().min(rows - 1);
+        let beyond = passed + (0.6 * share * (rows - passed) as f64) as usize;
+        ((share * rows as f64) as usize).max(beyond).min(rows - 1)
     }
 
-    /// How closely a trial's model holds the given shares of the rows.
+    /// The size of residual that takes in a share of the votes.
+    fn quantile(&self, residuals: &[f64], share: f64) -> Result<f64> {
+        let (ballot, size) = (&self.electorate.ballot, |&row: &u32| residuals[row as usize].abs());
+        Ok(order_statistics(
+            self.problem.context,
+            ballot,
+            size,
+            [self.rank_of(share, ballot.len())],
+        )?[0])
+    }
+
+    /// How closely a trial's model holds the given shares of the panel.
     pub fn closeness<const N: usize>(
         &self,
         model: &L::Model,
         shares: [f64; N],
     ) -> Result<[f64; N]> {
-        let residuals = self.residuals(model)?;
-        if self.electorate.horizons.len() == 1 {
-            return self.quantiles(&residuals, shares);
-        }
-        self.quantiles(&self.distances(&residuals)?, shares)
+        let distances = self.distances(&self.electorate.panel, model)?;
+        let ranks = shares.map(|share| self.rank_of(share, distances.len()));
+        order_statistics(self.problem.context, &distances, |&distance| distance, ranks)
     }
 
     /// Replaces the model if the new one exists and the caller accepts it.
@@ -138,8 +146,8 @@ impl<L: Learner> Refiner<'_, L> {
         }
         let mut previous = f64::INFINITY;
         for step in 0..MOST_CONCENTRATIONS {
-            let distances = self.distances(&self.residuals(&trial.model)?)?;
-            let [level] = self.quantiles(&distances, [share])?;
+            let distances = self.distances(&self.electorate.learner, &trial.model)?;
+            let level = self.quantile(&distances, share)?;
             if share == 1.0 || (step > 0 && level >= STALL * previous) {
                 previous = level;
                 break;
@@ -176,6 +184,7 @@ impl<L: Learner> Refiner<'_, L> {
             values: &residuals[target * votes.len()..][..votes.len()],
             targets: responses.target(target),
             votes,
+            total_votes: self.electorate.total_votes,
             unknowns: learner.unknowns() as f64,
             floor: floor.max(LEAST_STEPS * steps[target]).clamp(f64::MIN_POSITIVE, f64::MAX),
             horizon: horizons[target],
@@ -188,74 +197,99 @@ impl<L: Learner> Refiner<'_, L> {
         mut kept: Vec<bool>,
         share: f64,
     ) -> Result<Option<Candidate<L::Model>>> {
-        let Electorate { learner, votes, horizons, steps, .. } = &self.electorate;
+        let Electorate { learner, votes, steps, .. } = &self.electorate;
         let (context, unknowns, total) =
-            (self.problem.context, learner.unknowns() as f64, votes.iter().sum::<f64>());
-        let mut residuals = self.residuals(&trial.model)?;
+            (self.problem.context, learner.unknowns() as f64, self.electorate.total_votes);
+        let mut residuals = self.residuals(learner, &trial.model)?;
         let mut noises = Vec::new();
         for (values, step) in residuals.chunks_exact(votes.len()).zip(steps) {
             // The nearest rows of a small sample are nearer than the noise is.
             let overfit = 1.0 + 2.0 * unknowns / (share * total);
-            let sigma = self.quantiles(values, [share])?[0] / NORMAL_MAD * overfit;
+            let sigma = self.quantile(values, share)? / NORMAL_MAD * overfit;
             noises.push(Noise::guess(sigma.max(FIRST_STEPS * step), 2.0 * share * total));
         }
 
+        // On few rows, growth can run on past the best fit, so every step is weighed.
+        let weighs_every_step = !has_plenty_of_rows(kept.len(), learner.unknowns());
+        let mut best: Option<Candidate<L::Model>> = None;
         for step in 0..=MOST_GROWTHS {
             for (target, noise) in noises.iter_mut().enumerate() {
                 match self.residuals_of(&trial.model, &residuals, target).fit(context, *noise) {
                     Some(fitted) => *noise = fitted,
-                    None => return Ok(None),
+                    None => return Ok(best),
                 }
             }
-            let leverages = learner.leverages(context, &trial.model)?;
+            let mut room = learner
+                .leverages(context, &trial.model)?
+                .map_or_else(|| zeroed_vec(kept.len()), Ok)?;
             let mut admitted = vec![true; kept.len()];
-            for (noise, residuals) in noises.iter().zip(residuals.chunks_exact(kept.len())) {
-                let cut = noise.cut(unknowns);
-                for (row, (admitted, residual)) in admitted.iter_mut().zip(residuals).enumerate() {
-                    let leverage = leverages.as_ref().map_or(0.0, |leverages| leverages[row]);
-                    let variance = if kept[row] { 1.0 } else { 1.0 + leverage.min(MOST_LEVERAGE) };
-                    *admitted &= (residual / cut).powi(2) <= variance;
+            vectorized!(context, {
+                for (room, &kept) in room.iter_mut().zip(&kept) {
+                    *room = if kept { 1.0 } else { 1.0 + room.min(MOST_LEVERAGE) };
                 }
-            }
+                for (noise, residuals) in noises.iter().zip(residuals.chunks_exact(kept.len())) {
+                    let unit = noise.cut(unknowns).recip();
+                    for ((admitted, residual), room) in
+                        admitted.iter_mut().zip(residuals).zip(&room)
+                    {
+                        *admitted &= (residual * unit) * (residual * unit) <= *room;
+                    }
+                }
+            });
             let changes = admitted.iter().zip(&kept).filter(|(now, before)| now != before).count();
             // In a large electorate the last few rows change nothing that matters here.
             let is_settled = step > 0 && changes <= kept.len() / 256;
-            kept = admitted;
-            if is_settled
-                || step == MOST_GROWTHS
-                || !kept.contains(&true)
-                || !self.refit(&mut trial, &kept)?
-            {
+            let is_last = is_settled || step == MOST_GROWTHS || !admitted.contains(&true);
+            let weighed = trial.clone();
+            let is_last = is_last || !self.refit(&mut trial, &admitted)?;
+            if is_last || (weighs_every_step && step > 0) {
+                let candidate = self.weigh(weighed, &residuals, &noises, &admitted);
+                best = [best, candidate]
+                    .into_iter()
+                    .flatten()
+                    .max_by(|a, b| a.evidence.overall.total_cmp(&b.evidence.overall));
+            }
+            if is_last {
                 break;
             }
-            residuals = self.residuals(&trial.model)?;
+            (kept, residuals) = (admitted, self.residuals(learner, &trial.model)?);
         }
+        Ok(best)
+    }
 
-        let evidence = |(target, &noise): (usize, &Noise)| {
-            self.residuals_of(&trial.model, &residuals, target).evidence(noise)
-        };
-        let remote = (0..kept.len())
-            .filter(|&row| kept[row] && votes[row] == 0.0)
-            .map(|row| self.electorate.weights[row]);
+    fn weigh(
+        &self,
+        trial: Trial<L::Model>,
+        residuals: &[f64],
+        noises: &[Noise],
+        inliers: &[bool],
+    ) -> Option<Candidate<L::Model>> {
+        let Electorate { learner, weights, votes, total_votes, horizons, .. } = &self.electorate;
+        let remote = (0..inliers.len())
+            .filter(|&row| inliers[row] && votes[row] == 0.0)
+            .map(|row| weights[row]);
         let of_remote = Evidence::flat(REMOTE_EVIDENCE * remote.sum::<f64>().sqrt());
-        let evidence = noises.iter().enumerate().map(evidence).fold(of_remote, Evidence::plus);
-        Ok(evidence.overall.is_finite().then(|| Candidate {
-            cuts: noises.iter().map(|noise| noise.cut(unknowns)).collect(),
-            core_share: noises.iter().map(|noise| noise.core / total).fold(1.0, f64::min),
+        let of_target = |(target, &noise)| {
+            self.residuals_of(&trial.model, residuals, target).evidence(self.problem.context, noise)
+        };
+        let evidence = noises.iter().enumerate().map(of_target).fold(of_remote, Evidence::plus);
+        evidence.overall.is_finite().then(|| Candidate {
+            cuts: noises.iter().map(|noise| noise.cut(learner.unknowns() as f64)).collect(),
+            core_share: noises.iter().map(|noise| noise.core / total_votes).fold(1.0, f64::min),
             relative_noise: noises
                 .iter()
                 .zip(horizons)
                 .map(|(noise, horizon)| noise.sigma / horizon)
                 .fold(0.0, f64::max),
             evidence,
-            inliers: kept,
+            inliers: inliers.to_vec(),
             trial,
-        }))
+        })
     }
 
     /// For data too small to show a noise level: every row is an inlier.
     pub fn accept_all(&self, trial: Trial<L::Model>) -> Result<Candidate<L::Model>> {
-        let residuals = self.residuals(&trial.model)?;
+        let residuals = self.residuals(&self.electorate.learner, &trial.model)?;
         let cut = |target: usize| {
             let Residuals { values, floor, .. } =
                 self.residuals_of(&trial.model, &residuals, target);

@@ -5,26 +5,37 @@ use crate::linear::Design;
 use crate::numeric::{Random, order_statistics, try_collect, zeroed_vec};
 use crate::parallel::Context;
 
-/// No row is remote within this many half-widths of the shortest half: 4 sigma for normal values.
-const NEAREST_REMOTE: f64 = 6.0;
+/// Distances are in half-widths of the shortest half, which is 0.67 sigma for normal values, and
+/// twice that beside a cluster of 40%. Gaps are looked for from here outwards.
+const NEAREST_GAP: f64 = 2.0;
 
-/// Long tails can fill the gap before a cluster. With this many rows, the tails' votes are spare.
-const PLENTY_PER_UNKNOWN: usize = 16;
+/// This far out, a thin gap will do. In all features together none is needed, given plenty of
+/// rows, since long tails can fill the gap before a cluster.
+const FAR_OUT: f64 = 6.0;
 
 /// However long the tails of X are, most rows must vote.
 const MOST_REMOTE: f64 = 0.45;
 
-/// More values than this would only make finding the shortest half slow.
-const SHORTEST_HALF_SAMPLE: usize = 256;
+/// On fewer rows, those in the tails are too informative to lose their votes.
+const ROWS_TO_SPARE_TAILS: usize = 150;
+
+/// Values sorted to find the shortest halves: in all features together, and at least in each.
+const SORTED_VALUES: (usize, usize) = (1024, 256);
+
+/// With plenty of rows a few votes can be spared, and fits have few local optima.
+pub(super) fn has_plenty_of_rows(rows: usize, unknowns: usize) -> bool {
+    rows >= 16 * unknowns
+}
 
 /// Marks the rows that stand apart in one feature, or in all of them together.
 pub(super) fn remote_rows(context: &Context, design: &Design) -> Result<Vec<bool>> {
-    let rows = design.rows();
+    let (rows, sample) =
+        (design.rows(), (SORTED_VALUES.0 / design.features.len()).max(SORTED_VALUES.1));
     let mut values = design.matrix.copy_rows(context, &try_collect(0..rows as u32)?)?;
     let (mut remote, mut lengths): (Vec<bool>, Vec<f64>) = (zeroed_vec(rows)?, zeroed_vec(rows)?);
     for feature in &design.features {
         let column = &mut values[feature.column * rows..][..rows];
-        let (centre, half_width) = shortest_half(column)?;
+        let (centre, half_width) = shortest_half(column, sample)?;
         // A dummy's rare level is ordinary. Only a fill value in its column is not.
         let unit = if half_width > 0.0 { half_width } else { feature.spread.deviation };
         if unit > 0.0 {
@@ -49,18 +60,18 @@ pub(super) fn remote_rows(context: &Context, design: &Design) -> Result<Vec<bool
             .zip(&lengths)
             .for_each(|(is_remote, &squares)| *is_remote &= squares > limit);
     }
-    if design.features.len() > 1 {
-        lengths.iter_mut().for_each(|squares| *squares = squares.min(f64::MAX).sqrt());
-        let (centre, half_width) = shortest_half(&lengths)?;
-        if half_width > 0.0 {
-            lengths.iter_mut().for_each(|length| *length = (*length - centre) / half_width);
+    lengths.iter_mut().for_each(|squares| *squares = squares.min(f64::MAX).sqrt());
+    let (centre, half_width) = shortest_half(&lengths, sample)?;
+    if half_width > 0.0 {
+        lengths.iter_mut().for_each(|length| *length = (*length - centre) / half_width);
+        if design.features.len() > 1 {
             mark_beyond_gap(&lengths, &mut remote);
-            if rows >= PLENTY_PER_UNKNOWN * design.unknowns() {
-                remote
-                    .iter_mut()
-                    .zip(lengths)
-                    .for_each(|(is_remote, length)| *is_remote |= length > NEAREST_REMOTE);
-            }
+        }
+        if rows >= ROWS_TO_SPARE_TAILS && has_plenty_of_rows(rows, design.unknowns()) {
+            remote
+                .iter_mut()
+                .zip(lengths)
+                .for_each(|(is_remote, length)| *is_remote |= length > FAR_OUT);
         }
     }
     Ok(remote)
@@ -69,10 +80,21 @@ pub(super) fn remote_rows(context: &Context, design: &Design) -> Result<Vec<bool
 /// Marks all that lie beyond the first octave of distance that is nearly empty by comparison.
 fn mark_beyond_gap(distances: &[f64], remote: &mut [bool]) {
     let beyond = |limit: f64| distances.iter().filter(|&&distance| distance > limit).count();
-    // Few rows give only a rough width.
-    let mut limit = NEAREST_REMOTE * (1.0 + 3.0 / (distances.len() as f64).sqrt());
-    while 2 * beyond(limit / 2.0) > 3 * beyond(limit) {
-        limit *= std::f64::consts::SQRT_2;
+    // Few rows give only a rough width, and gaps by chance. Close by, only a wide and empty gap
+    // before a large cluster counts.
+    let far_out = FAR_OUT * (1.0 + 3.0 / (distances.len() as f64).sqrt());
+    let is_gap = |limit: f64| {
+        let outside = beyond(limit);
+        let within = beyond(limit / 2.0) - outside;
+        if limit < far_out {
+            3 * outside >= distances.len() && 4 * within <= outside
+        } else {
+            2 * within <= outside
+        }
+    };
+    let mut limit = NEAREST_GAP;
+    while !is_gap(limit) {
+        limit *= 1.25;
     }
     remote
         .iter_mut()
@@ -81,10 +103,9 @@ fn mark_beyond_gap(distances: &[f64], remote: &mut [bool]) {
 }
 
 /// The middle and half the width of the shortest stretch that holds most of the values.
-fn shortest_half(values: &[f64]) -> Result<(f64, f64)> {
-    let mut sorted = try_collect(
-        Random::new(0, 0).spread(SHORTEST_HALF_SAMPLE, values.len()).map(|at| values[at]),
-    )?;
+fn shortest_half(values: &[f64], sample: usize) -> Result<(f64, f64)> {
+    let mut sorted =
+        try_collect(Random::new(0, 0).spread(sample, values.len()).map(|at| values[at]))?;
     sorted.sort_unstable_by(f64::total_cmp);
     let halves = sorted
         .iter()

@@ -22,7 +22,7 @@ const SCAN_BLOCK: usize = 32;
 pub(super) struct Tally {
     /// Pairs that changed places.
     pub inversions: u64,
-    /// Pairs whose measures are exactly equal.
+    /// Pairs whose measures are exactly equal, other than neighbouring copies of one point.
     pub ties: u64,
 }
 
@@ -38,7 +38,10 @@ pub(super) fn pairs_among(count: usize) -> u64 {
     count as u64 * count.saturating_sub(1) as u64 / 2
 }
 
-/// How to read a sorted key.
+/// How to read a key: leading bits, the position, and a bit that marks a copy of the point before.
+///
+/// Copies stay together in every order, so runs that hold nothing else need no second look. Without
+/// that bit, rounded data would spend most of its time there.
 #[derive(Clone, Copy)]
 pub(super) struct KeyLayout {
     position_mask: i64,
@@ -49,13 +52,18 @@ impl KeyLayout {
     const TIED: i64 = i64::MIN;
 
     pub fn new(points: usize) -> Self {
-        Self { position_mask: points.next_power_of_two() as i64 - 1 }
+        Self { position_mask: 2 * points.next_power_of_two() as i64 - 1 }
     }
 
     /// Where the point stood before the sort.
     #[inline(always)]
     pub fn position(self, key: i64) -> usize {
-        (key & self.position_mask) as usize
+        (key & self.position_mask) as usize >> 1
+    }
+
+    #[inline(always)]
+    fn is_copy(self, key: i64) -> bool {
+        key & 1 == 1
     }
 
     #[inline(always)]
@@ -87,8 +95,21 @@ pub(super) fn arrange(
     context.fill(keys, CHUNK, |place, keys| {
         let first = group.start + place.start;
         vectorized!(context, {
-            for (offset, (key, &point)) in keys.iter_mut().zip(&points[first..]).enumerate() {
-                *key = layout.leading(ordered_bits(measure.rough(point))) | (first + offset) as i64;
+            let key_of = |at: usize, point: Point, is_copy: bool| {
+                layout.leading(ordered_bits(measure.rough(point)))
+                    | (2 * at as i64 + i64::from(is_copy))
+            };
+            keys[0] =
+                key_of(first, points[first], place.start > 0 && points[first - 1] == points[first]);
+            let neighbours = points[first + 1..].iter().zip(&points[first..]);
+            for (offset, (key, (&point, before))) in
+                keys[1..].iter_mut().zip(neighbours).enumerate()
+            {
+                *key = key_of(
+                    first + 1 + offset,
+                    point,
+                    (point.x == before.x) & (point.y == before.y),
+                );
             }
         });
         Ok(())
@@ -150,25 +171,26 @@ impl<M: Measure> Sorter<'_, M> {
     #[inline(always)]
     fn settle_piece(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<Tally> {
         let alike = |a: i64, b: i64| self.layout.leading(a ^ b) == 0;
+        let is_unsure = |a: i64, b: i64| alike(a, b) & !self.layout.is_copy(b);
         let mut tally = Tally::default();
-        let mut start = 0;
-        while start + 1 < keys.len() {
-            let block = &keys[start..keys.len().min(start + SCAN_BLOCK + 1)];
-            let block_end = start + block.len() - 1;
-            if !block.iter().zip(&block[1..]).fold(false, |any, (&a, &b)| any | alike(a, b)) {
-                start = block_end;
+        let (mut settled, mut next) = (0, 0);
+        while next + 1 < keys.len() {
+            let block = &keys[next..keys.len().min(next + SCAN_BLOCK + 1)];
+            let pairs = block.iter().zip(&block[1..]).enumerate();
+            let unsure =
+                pairs.fold(0u64, |bits, (at, (&a, &b))| bits | u64::from(is_unsure(a, b)) << at);
+            if unsure == 0 {
+                next += block.len() - 1;
+                continue;
             }
-            while start < block_end {
-                let len = keys[start..].iter().take_while(|&&key| alike(key, keys[start])).count();
-                let run = &mut keys[start..start + len];
-                if len > 1 {
-                    let short = if len <= SHORT_RUN { self.settle_short_run(run) } else { None };
-                    tally = tally
-                        + short
-                            .map_or_else(|| self.settle_long_run(run, &mut scratch[..len]), Ok)?;
-                }
-                start += len;
-            }
+            let found = next + unsure.trailing_zeros() as usize;
+            let in_run = |key: &&i64| alike(**key, keys[found]);
+            let start = found - keys[settled..found].iter().rev().take_while(in_run).count();
+            next = found + keys[found..].iter().take_while(in_run).count();
+            settled = next;
+            let (run, scratch) = (&mut keys[start..next], &mut scratch[start..next]);
+            let short = if run.len() <= SHORT_RUN { self.settle_short_run(run) } else { None };
+            tally = tally + short.map_or_else(|| self.settle_long_run(run, scratch), Ok)?;
         }
         Ok(tally)
     }
@@ -200,12 +222,13 @@ impl<M: Measure> Sorter<'_, M> {
         let ranges = self.part_ranges(run)?;
         if !(is_finite(ranges[2].0) && is_finite(ranges[2].1)) {
             let inversions = self.sort_by_comparison(run, scratch)?;
-            let ties = self.mark_ties(run, |_, a, b| self.measure.compare(a, b).is_eq());
+            let ties = self.mark_ties(run, |_, a, b| {
+                self.measure.compare(self.point(a), self.point(b)).is_eq()
+            });
             return Ok(Tally { inversions, ties });
         }
         let Some(part) = ranges.iter().position(|(least, greatest)| least < greatest) else {
-            run[1..].iter_mut().for_each(|key| *key = layout.with_leading(*key, KeyLayout::TIED));
-            return Ok(Tally { inversions: 0, ties: pairs_among(run.len()) });
+            return Ok(Tally { inversions: 0, ties: self.mark_ties(run, |_, _, _| true) });
         };
 
         let (least, greatest) = ranges[part];
@@ -275,15 +298,15 @@ impl<M: Measure> Sorter<'_, M> {
 
     /// Marks the keys of a sorted run that tie with the one before, and counts the tied pairs.
     #[inline(always)]
-    fn mark_ties(&self, run: &mut [i64], tied: impl Fn(usize, Point, Point) -> bool) -> u64 {
-        let (mut ties, mut earlier) = (0, 0);
+    fn mark_ties(&self, run: &mut [i64], tied: impl Fn(usize, i64, i64) -> bool) -> u64 {
+        let (mut ties, mut first_tied, mut first_copy) = (0, 0, 0);
         for at in 1..run.len() {
-            if tied(at, self.point(run[at - 1]), self.point(run[at])) {
+            first_copy = if self.layout.is_copy(run[at]) { first_copy } else { at };
+            if tied(at, run[at - 1], run[at]) {
                 run[at] = self.layout.with_leading(run[at], KeyLayout::TIED);
-                earlier += 1;
-                ties += earlier;
+                ties += (first_copy - first_tied) as u64;
             } else {
-                earlier = 0;
+                first_tied = at;
             }
         }
         ties

@@ -27,6 +27,7 @@ pub(super) fn sample_all(context: &Context, sweep: &Sweep, stride: u64) -> Resul
 fn partners_with_larger_x(sweep: &Sweep) -> impl FnMut(usize) -> Range<usize> {
     let points = &*sweep.points;
     let mut partners = 0..0;
+    #[inline(always)]
     move |at| {
         if at >= partners.end {
             partners.end = sweep.groups[sweep.groups.partition_point(|group| group.end <= at)].end;

@@ -23,7 +23,7 @@ use sweep::Sweep;
 pub(crate) use sweep::sum_over_ties;
 
 /// Up to this many pairs, dividing them all with SIMD is faster than a search.
-const LIST_ALL_UP_TO: u64 = 10_000;
+const LIST_ALL_UP_TO: u64 = 16_000;
 
 /// The slopes between all pairs of points that are in one group and differ in x.
 ///
@@ -63,10 +63,10 @@ impl<'a> PairSlopes<'a> {
         self.sweep.pairs
     }
 
-    /// The number of pairs that have the same x and different y.
-    pub fn vertical_pairs(&self) -> u64 {
+    /// The number of pairs that are two different points: those with a slope, and vertical ones.
+    pub fn distinct_pairs(&self) -> Result<u64> {
         let all: u64 = self.groups().iter().map(|group| arrange::pairs_among(group.len())).sum();
-        all - self.sweep.pairs - self.sweep.identical
+        Ok(all - self.sweep.pairs_alike(self.context, |&point| point)?)
     }
 
     pub fn groups(&self) -> &[Range<usize>] {

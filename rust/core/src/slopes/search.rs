@@ -20,6 +20,9 @@ const SECANT_STEPS: usize = 6;
 /// How far a step that is meant to pass the rank aims beyond it, in standard deviations.
 const OVERSHOOT: f64 = 2.5;
 
+/// Within this many slopes per point of the rank, the steps of rounded data begin to show.
+const STAIRCASE_REACH: u64 = 64;
+
 /// Fewer slopes than this say too little about their density.
 const DENSITY_EVIDENCE: u64 = 16;
 
@@ -112,8 +115,8 @@ impl Search {
     ) -> Result<()> {
         self.found = ranks.iter().map(|&rank| (rank, None)).collect();
         for (&rank, slope) in ranks.iter().zip(slopes) {
-            self.approach(context, sweep, rank)?;
-            *slope = self.narrow(context, sweep, rank)?;
+            let passed = self.approach(context, sweep, rank)?;
+            *slope = self.narrow(context, sweep, rank, passed)?;
         }
         Ok(())
     }
@@ -161,8 +164,9 @@ impl Search {
         Ok(passed)
     }
 
-    /// Takes secant steps for as long as each one halves the distance to the rank.
-    fn approach(&mut self, context: &Context, sweep: &mut Sweep, rank: u64) -> Result<()> {
+    /// Takes secant steps for as long as each one halves the distance to the rank. Returns what the
+    /// last of them passed.
+    fn approach(&mut self, context: &Context, sweep: &mut Sweep, rank: u64) -> Result<Range<u64>> {
         // Four times the sample's own error: within this, a secant step aims better than it does.
         let reach = 2.0 * (self.overall.slopes.len() as f64).sqrt();
         let is_far = sweep.at.slope.is_infinite()
@@ -177,7 +181,7 @@ impl Search {
             self.step(context, sweep, self.bracket(rank).inside(guess), rank)?;
         }
 
-        let mut spacing = self.spacing;
+        let (mut spacing, mut passed) = (self.spacing, 0..0);
         for _ in 0..SECANT_STEPS {
             let (from, distance) = (sweep.at, gap(sweep.at, rank));
             let is_last = distance.abs() < 0.6 * listing_limit(sweep) as f64;
@@ -188,7 +192,7 @@ impl Search {
             if !self.is_open(rank) || !slope.is_finite() || slope == from.slope {
                 break;
             }
-            self.step(context, sweep, slope, rank)?;
+            passed = self.step(context, sweep, slope, rank)?;
             let moved = from.below.abs_diff(sweep.at.below);
             if moved >= DENSITY_EVIDENCE {
                 spacing = (slope - from.slope).abs() / moved as f64;
@@ -198,11 +202,14 @@ impl Search {
             }
             let stalled =
                 gap(sweep.at, rank).abs() > (distance.abs() / 2.0).max(DENSITY_EVIDENCE as f64);
-            if stalled || moved == 0 {
+            // Rounded data is smooth from afar and a staircase up close, where a sample aims better.
+            let is_close =
+                passed.contains(&rank) && moved < STAIRCASE_REACH * sweep.points.len() as u64;
+            if stalled || moved == 0 || (is_close && (is_last || sweep.has_tied_x)) {
                 break;
             }
         }
-        Ok(())
+        Ok(passed)
     }
 
     fn is_open(&self, rank: u64) -> bool {
@@ -210,12 +217,22 @@ impl Search {
     }
 
     /// Passes back and forth over the rank, each time guided by a sample of the pass before.
-    fn narrow(&mut self, context: &Context, sweep: &mut Sweep, rank: u64) -> Result<f64> {
+    fn narrow(
+        &mut self,
+        context: &Context,
+        sweep: &mut Sweep,
+        rank: u64,
+        mut passed: Range<u64>,
+    ) -> Result<f64> {
         let mut local: Option<Guide> = None;
         let (mut overshoot, mut revisited) = (OVERSHOOT, false);
         loop {
             if let Some(slope) = self.known(rank) {
                 return Ok(slope);
+            }
+            if passed.contains(&rank) {
+                let sample = |stride| sample_passed(context, sweep, stride);
+                local = Some(Guide::new(passed.end - passed.start, sample_size(sweep), sample)?);
             }
             let (guide, bracket) = (local.as_ref().unwrap_or(&self.overall), self.bracket(rank));
             if bracket.is_closed() {
@@ -243,14 +260,8 @@ impl Search {
             revisited = !revisited
                 && (beyond_sample || reaches_far || (guess == far.slope && far.equal > 0));
             let slope = if revisited { far.slope } else { bracket.inside(guess) };
-            let passed = self.step(context, sweep, slope, rank)?;
-            if !passed.contains(&rank) {
-                overshoot *= 2.0;
-            } else if self.known(rank).is_none() {
-                let sample = |stride| sample_passed(context, sweep, stride);
-                local = Some(Guide::new(passed.end - passed.start, sample_size(sweep), sample)?);
-                overshoot = OVERSHOOT;
-            }
+            passed = self.step(context, sweep, slope, rank)?;
+            overshoot = if passed.contains(&rank) { OVERSHOOT } else { 2.0 * overshoot };
         }
     }
 }

@@ -40,8 +40,9 @@ pub(super) struct Sweep {
     pub extent: Extent,
     /// Pairs within a group whose x differ.
     pub pairs: u64,
-    /// Pairs within a group that are the same point.
-    pub identical: u64,
+
+    /// Whether a typical point shares its x with others.
+    pub has_tied_x: bool,
     /// The `t` of the present order.
     pub at: Count,
     /// Pairs that stand reversed now. A move stops short of the pairs that tie at its end.
@@ -68,14 +69,16 @@ impl Sweep {
             keys: Buffer::default(),
             groups,
             extent,
-            identical: 0,
+            has_tied_x: false,
             at: Count { slope: f64::NEG_INFINITY, below: 0, equal: 0 },
             passed: 0,
         };
         if !sweep.x_rises(context)? {
-            sweep.identical = sweep.sort_by(context, Coordinates::new)?.ties;
+            sweep.sort_by(context, Coordinates::new)?;
             std::mem::swap(&mut sweep.points, &mut sweep.seen);
-            sweep.pairs -= sweep.pairs_with_equal_x(context)?;
+            let vertical = sweep.pairs_alike(context, |point| point.x)?;
+            sweep.pairs -= vertical;
+            sweep.has_tied_x = vertical > sweep.points.len() as u64;
         }
         Ok(sweep)
     }
@@ -109,7 +112,7 @@ impl Sweep {
         let extent = self.extent;
         let Tally { inversions, ties } =
             self.sort_by(context, |points| Residual::new(slope, points, extent))?;
-        let equal = if slope.is_finite() { ties - self.identical } else { 0 };
+        let equal = if slope.is_finite() { ties } else { 0 };
         let (below, passed) = if slope > self.at.slope {
             (self.passed + inversions, self.passed + inversions)
         } else if slope < self.at.slope {
@@ -164,23 +167,36 @@ impl Sweep {
         Ok(true)
     }
 
-    fn pairs_with_equal_x(&self, context: &Context) -> Result<u64> {
+    /// The pairs within a group that share a value. Those points must stand together.
+    pub fn pairs_alike<V: PartialEq>(
+        &self,
+        context: &Context,
+        value: impl Fn(&Point) -> V + Sync,
+    ) -> Result<u64> {
         let mut pairs = 0;
         for group in &self.groups {
             let points = &self.points[group.clone()];
-            pairs += sum_over_ties(context, points, |point| point.x, pairs_among)?;
+            pairs += sum_over_ties(context, points, &value, pairs_among)?;
         }
         Ok(pairs)
     }
 }
 
 /// Adds up `term(t)` over the runs of `t >= 2` equal values, in points sorted by that value.
-pub(crate) fn sum_over_ties<T: Default + Send + std::ops::Add<Output = T>>(
+pub(crate) fn sum_over_ties<V: PartialEq, T: Default + Send + std::ops::Add<Output = T>>(
     context: &Context,
     points: &[Point],
-    value: impl Fn(&Point) -> f64 + Sync,
+    value: impl Fn(&Point) -> V + Sync,
     term: impl Fn(usize) -> T + Sync,
 ) -> Result<T> {
+    if points.len() <= CHUNK
+        && points
+            .iter()
+            .zip(points.iter().skip(1))
+            .fold(true, |all, (a, b)| all & (value(a) != value(b)))
+    {
+        return Ok(T::default());
+    }
     // A run belongs to the piece in which it starts.
     let next_run = |at: usize| match at.checked_sub(1) {
         Some(last) => {

@@ -43,7 +43,7 @@ proptest! {
 
     #[test]
     fn ranks_and_counts_match_rational_brute_force(
-        kind in 0..KINDS, len in prop_oneof![2usize..40, 130usize..260], split in 0.0..2.0, seed: u64, shares: [u16; 3],
+        kind in 0..KINDS, len in prop_oneof![2usize..40, 180usize..270], split in 0.0..2.0, seed: u64, shares: [u16; 3],
     ) {
         let points = awkward_points(kind, len, seed);
         let split = len.min((split * len as f64) as usize);
