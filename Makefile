@@ -2,18 +2,19 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export VIRTUAL_ENV := $(CURDIR)/.venv
+export PIP_QUIET := 1
 export PATH := $(BIN):$(PATH)
 
 .PHONY: build demo test lint format fuzz bench accuracy wheel wheel-test
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
-	$(BIN)/python -m pip install --quiet --group dev
+	$(BIN)/python -m pip install --upgrade "pip>=25.1"
+	$(BIN)/python -m pip install --group dev
 	touch $@
 
 build: .venv/installed
-	$(BIN)/maturin develop --release --quiet
+	$(BIN)/maturin develop --release --locked
 
 demo: build
 	$(BIN)/python examples/demo.py
@@ -43,3 +44,17 @@ bench: build
 
 accuracy: build
 	$(BIN)/python benches/accuracy.py $(ARGS)
+
+# The wheel is built from the sdist, which proves that the sdist is complete.
+wheel: .venv/installed
+	rm -rf dist
+	$(BIN)/maturin build --release --sdist --zig --compatibility manylinux2014 --out dist
+	$(BIN)/auditwheel show dist/*.whl
+	test $$(cat dist/*.whl | wc -c) -lt 3000000
+
+# In a fresh environment outside the checkout, with nothing on the PATH, and so no Rust.
+wheel-test: wheel
+	folder=$$(mktemp -d) && trap 'rm -rf "$$folder"' EXIT && cd "$$folder" \
+	&& $(BIN)/python -m venv env \
+	&& PATH=/nowhere env/bin/python -m pip install --only-binary :all: $(CURDIR)/dist/*.whl \
+	&& PATH=/nowhere env/bin/python $(CURDIR)/tests/smoke.py

@@ -35,7 +35,8 @@ def robslopes_version() -> str | None:
 
 _R_SCRIPT = """
 arguments <- commandArgs(TRUE); rows <- as.integer(arguments[3])
-values <- readBin(arguments[1], "double", 2 * rows); x <- head(values, rows); y <- tail(values, rows)
+values <- readBin(arguments[1], "double", 2 * rows)
+x <- head(values, rows); y <- tail(values, rows)
 fit <- getExportedValue("robslopes", arguments[2]); best <- Inf
 for (run in seq_len(max(1, min(20, 2e5 %/% rows)))) {
     start <- Sys.time(); slope <- fit(x, y, verbose = FALSE)$slope

@@ -35,7 +35,7 @@ class Race:
 def standard(
     rows: int, features: int = 1, outliers: float = 0.3, x_kind: str = "uniform"
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return y = 2.5 x - 1 + N(0, 5) for x in (-20, 20), with a share of y replaced by U(-60, 60)."""
+    """Draw y = 2.5 x - 1 + N(0, 5), x in (-20, 20), with a share of y replaced by U(-60, 60)."""
     rng = np.random.default_rng(rows + features)
     X = (
         5 * rng.lognormal(size=(rows, features)) - 10

@@ -26,7 +26,7 @@ cube = (decades * truth - 8 * np.cos(time.dt.month * np.pi / 6)).assign_coords(
     time=time, lat=lat, lon=lon
 )
 cube += rng.normal(size=cube.shape) + 30 * (rng.random(cube.shape) < 0.01)
-cube = cube.where((rng.random(cube.shape) > 0.2) & (np.hypot(lat - 43, (lon - 32) / 2) > 3))
+cube = cube.where(rng.random(cube.shape) > 0.2).where(np.hypot(lat - 43, (lon - 32) / 2) > 3)
 
 result = trend(cube, per="decade", season="month")
 

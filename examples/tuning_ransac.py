@@ -73,12 +73,10 @@ for rows in sizes:
     errors.append(np.mean(runs, axis=0))
     print(
         f"{rows:7}{errors[-1][0]:10.5f}{errors[-1][1]:10.5f}  ",
-        *(f"{name}={value:.4g}" for name, value in settings.items()),
+        *(f"{name}={value:.5g}" for name, value in settings.items()),
         flush=True,
     )
-print(
-    f"Untuned, the error is {np.mean([untuned / tuned for tuned, untuned in errors]):.3f} times the tuned one."
-)
+print(f"Untuned over tuned error: {np.mean([untuned / tuned for tuned, untuned in errors]):.3f}")
 
 print(
     f"\nSpread of the slope over 30 seeds at {rows} rows, with 100 trials and a threshold of 0.005:"
@@ -102,13 +100,11 @@ print(
 ours, theirs = (
     seconds_to_fit(model(**settings, random_state=0), X, y) for model in (Ransac, RANSACRegressor)
 )
-print(
-    f"\nOne tuned fit of {rows} rows: {1000 * ours:.1f} ms, against scikit-learn's {1000 * theirs:.1f} ms."
-)
+print(f"\nTuned, {rows} rows: {1000 * ours:.1f} ms, against scikit-learn's {1000 * theirs:.1f} ms.")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-left.plot(sizes, errors, "o-", label=["tuned", "untuned"])
-left.set(xlabel="rows", ylabel="RMS distance from the true curve")
+left.plot(np.array(sizes) / 1000, errors, "o-", label=["tuned", "untuned"])
+left.set(xlabel="thousands of rows", ylabel="RMS distance from the true curve")
 left.legend()
 right.plot(X, y, ".", color="0.75", markersize=1)
 right.plot(GRID, tuned.predict(GRID), label="tuned")

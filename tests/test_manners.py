@@ -23,11 +23,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, /proc or rlimits")
 
 SETUP = """
-import os, numpy as np, fastrobust as fr
+import glob, os, numpy as np, fastrobust as fr
 x = np.random.default_rng(0).random(200_000)
 y = 2 * x + np.random.default_rng(1).random(200_000)
 def pool_threads():
-    names = [open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task")]
+    names = [open(path).read() for path in glob.glob("/proc/self/task/*/comm")]
     return sum(name.startswith("fastrobust") for name in names)
 """
 
@@ -35,7 +35,7 @@ def pool_threads():
 @on_linux
 def test_a_forked_child_can_fit_after_the_parent_has(run_python):
     code = """
-fit = lambda: (fr.theilslopes(y, x, n_jobs=2).slope, fr.Ransac(n_jobs=2).fit(x[:, None], y).coef_[0])
+fit = lambda: (fr.theilslopes(y, x, n_jobs=2), fr.Ransac(n_jobs=2).fit(x[:, None], y).intercept_)
 expected = fit()
 if (child := os.fork()) == 0:
     os._exit(0 if fit() == expected and pool_threads() == 2 else 1)
@@ -78,12 +78,12 @@ def test_many_python_threads_at_once(rng):
 
 LONG_CALLS = {
     "TheilSen": "fr.TheilSen(n_jobs=jobs).fit(big[:, None], big[::-1])",
-    "several features": "fr.TheilSen(n_jobs=jobs).fit(big[:6_000_000].reshape(-1, 150), big[-40_000:])",
+    "several features": "fr.TheilSen(n_jobs=jobs).fit(wide[:, :200], y[:4000])",
     "Ransac": "fr.Ransac(n_jobs=jobs, max_trials=10**12, stop_probability=1).fit(x[:, None], y)",
-    "wide Ransac": "fr.Ransac(n_jobs=jobs, residual_threshold=0.1).fit(big[:4_000_000].reshape(-1, 1000), big[-4000:])",
+    "wide Ransac": "fr.Ransac(n_jobs=jobs).fit(wide, y[:4000])",
     "theilslopes": "fr.theilslopes(big, n_jobs=jobs)",
     "siegelslopes": "fr.siegelslopes(big[:8_000_000], n_jobs=jobs)",
-    "passing_bablok": "fr.passing_bablok(big[:8_000_000], big[-8_000_000:], method='equivariant', n_jobs=jobs)",
+    "passing_bablok": "fr.passing_bablok(big[::4], big[1::4], method='equivariant', n_jobs=jobs)",
     "trend": "fr.trend(big.reshape(100, -1), n_jobs=jobs)",
     "rolling_trend": "fr.rolling_trend(y, window=5000, n_jobs=jobs)",
 }
@@ -96,6 +96,7 @@ def test_ctrl_c_stops_a_long_call_within_a_second(run_python, call):
 import signal, time, scipy.special
 fr.Ransac, fr.TheilSen
 big = np.random.default_rng(0).random(30_000_000)
+wide = big[:4_000_000].reshape(4000, 1000)
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 for jobs in (1, 2):
     signal.setitimer(signal.ITIMER_REAL, 0.3)

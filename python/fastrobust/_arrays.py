@@ -67,8 +67,8 @@ def is_missing(item: object) -> bool:
     """Tell whether an item of an object array is None, NaN, NaT or NA."""
     if item is None or item is np.ma.masked or type(item).__name__ == "NAType":
         return True
-    differs = item != item
-    return differs is True or differs is np.True_
+    differs: object = item != item
+    return isinstance(differs, (bool, np.bool_)) and bool(differs)
 
 
 def holds_times(array: Array) -> bool:

@@ -61,7 +61,7 @@ def along_axis(
     run: Run,
     seasons: Array | None = None,
 ) -> Floats:
-    """Return `width` results per series, in an array shaped as y without the axis, plus a last one."""
+    """Return `width` results per series: y's shape without the axis, and then a last axis."""
     if y.ndim == 1:
         row = np.empty((1, width))
         kernel((to_column(y), to_column(x), seasons, (1, len(y), 1)), row, run)

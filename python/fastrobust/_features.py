@@ -65,7 +65,7 @@ def to_native(matrix: Any) -> Any:
     return (
         np.ascontiguousarray(matrix.indptr, np.int64),
         indices,
-        np.require(matrix.data, np.float64, "CA"),
+        np.require(matrix.data, np.float64, ["C", "A"]),
         matrix.shape[1],
     )
 
@@ -113,7 +113,8 @@ def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) 
     )
     if floats.shape[:1] != (rows,):
         raise ValueError(
-            f"X and y have inconsistent numbers of samples: X has {rows} rows, and y has shape {floats.shape}"
+            f"X and y have inconsistent numbers of samples: X has {rows} rows, "
+            f"and y has shape {floats.shape}"
         )
     _refuse_non_finite(floats.reshape(rows, -1), "y", run, None)
     return Values(np.asarray(floats, np.float64), values.integers, values.epsilon)
@@ -124,9 +125,7 @@ def read_weights(sample_weight: Any, rows: int) -> Array:
     weights = np.ma.filled(to_real(sample_weight, "sample_weight").astype(np.float64), np.nan)
     weights = np.full(rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (rows,):
-        raise ValueError(
-            f"sample_weight has shape {weights.shape}, but needs one weight for each of the {rows} rows"
-        )
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
     if not (weights.min() >= 0 and weights.max() < np.inf):
         raise ValueError(
             "sample_weight has negative, NaN or infinite values; use 0 to leave a row out"
@@ -205,7 +204,7 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
         (_epsilon(dtype) for dtype in {column.dtype for column in columns}), default=_DOUBLE_EPSILON
     )
     return Values(
-        np.require(array, requirements="FA" if array.flags.f_contiguous else "CA"),
+        np.require(array, requirements=["F" if array.flags.f_contiguous else "C", "A"]),
         integers,
         epsilon,
     )

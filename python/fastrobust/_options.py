@@ -36,7 +36,7 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
     """Return a real number that lies within the closed range."""
     if type(value) is not float and (isinstance(value, bool) or not isinstance(value, Real)):
         raise TypeError(f"{name} must be a number; got {value!r}")
-    if not low <= value <= high:
+    if not low <= float(value) <= high:
         raise ValueError(f"{name} must be between {low:g} and {high:g}; got {value!r}")
     return float(value)
 

@@ -17,8 +17,8 @@ _MOST_POINTS = 20_000
 _FEWEST_POINTS = 2_000
 """A rare class is thinned no further than this, so that it still shows."""
 
-_VIEW_SPREADS = 15
-"""Values more than this many spreads from the bulk, such as fill values, stay out of view."""
+_VIEW_SPREADS = 150
+"""Values beyond this many median deviations, such as fill values, stay out of view."""
 
 
 def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -75,12 +75,12 @@ def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
         is_inlier = row_losses(fit.loss, values, fitted.reshape(values.shape)) <= fit.threshold_
         classes = [("inliers", "C0", is_inlier), ("outliers", "C1", classes[0][2] & ~is_inlier)]
     values, labels = values.ravel(), [_name_of(x, "x"), _name_of(y, "y")]
+    shown = _in_view(values) & _in_view(fitted if across is None else across)
     if across is None:
         across, values, fitted = fitted, values - fitted, np.zeros(len(values))
         labels = [f"fitted {labels[1]}", "residual"]
 
     ax = plt.subplots(layout="constrained")[1] if ax is None else ax
-    shown = _in_view(values) & (_in_view(across) if across.dtype.kind == "f" else ~np.isnat(across))
     _draw_points(ax, across, values, classes, shown)
     _draw_line(ax, fit, across[shown], fitted[shown])
     ax.set_xlabel(labels[0], parse_math=False)
@@ -146,6 +146,8 @@ def _result_fit(fit: Any, x: Any) -> tuple[Array, Array]:
 
 
 def _in_view(values: Array) -> Array:
+    if values.dtype.kind == "M":
+        return np.asarray(~np.isnat(values))
     known = values[~np.isnan(values)]
     if not known.size:
         return np.zeros(len(values), dtype=bool)
@@ -155,7 +157,7 @@ def _in_view(values: Array) -> Array:
         else known
     )
     distances = np.abs(probe - np.median(probe))
-    spread = 4 * np.median(distances) or np.inf
+    spread = np.median(distances) or np.inf
     in_view: Array = np.abs(values - np.median(probe)) <= _VIEW_SPREADS * spread
     return in_view
 

@@ -258,7 +258,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             wanted = check_number("min_samples", self.min_samples, 0, 2.0**63)
             if wanted == 0 or (wanted > 1 and not wanted.is_integer()):
                 raise ValueError(
-                    f"min_samples must be a whole number of rows, or a share below 1; got {wanted!r}"
+                    f"min_samples must be a whole number, or a share below 1; got {wanted!r}"
                 )
             size = math.ceil(wanted * rows) if wanted < 1 else int(wanted)
         elif self.estimator is None or isinstance(self.estimator, LinearRegression):
@@ -346,13 +346,9 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             self._keep_terms(model, shape, origins, y_origins)
         else:
             self._origins = {}
-            vars(self).update(
-                {
-                    name: getattr(model, name)
-                    for name in ("coef_", "intercept_")
-                    if hasattr(model, name)
-                }
-            )
+            for name in ("coef_", "intercept_"):
+                if hasattr(model, name):
+                    setattr(self, name, getattr(model, name))
         return converged
 
     def _prototype(self, weights: Array | None, seed: int) -> Any:
@@ -380,11 +376,15 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
 
     def _no_consensus(self, options: _Options) -> ValueError:
         if self._skips() > options.max_skips:
-            cause = "RANSAC skipped more iterations than `max_skips` without finding a valid consensus set."
+            cause = (
+                "RANSAC skipped more iterations than `max_skips` without finding a valid "
+                "consensus set."
+            )
         else:
             cause = "RANSAC could not find a valid consensus set."
         return ValueError(
             f"{cause} Of {self.n_trials_} trials, {self.n_skips_no_inliers_} had no inlier, "
-            f"{self.n_skips_invalid_data_} failed is_data_valid and {self.n_skips_invalid_model_} failed "
-            "is_model_valid. Raise residual_threshold or leave it None, relax the callbacks, or allow more trials"
+            f"{self.n_skips_invalid_data_} failed is_data_valid and "
+            f"{self.n_skips_invalid_model_} failed is_model_valid. Raise residual_threshold or "
+            "leave it None, relax the callbacks, or allow more trials"
         )

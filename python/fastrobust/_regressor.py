@@ -61,9 +61,9 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _keep_terms(
         self, terms: Any, shape: tuple[int, ...], origins: dict[int, int], y_origins: dict[int, int]
     ) -> None:
-        """Store a model that was fitted to data less the origins. `shape` is that of a row of y."""
+        """Store a model fitted to data less the origins. `shape` is that of a row of y."""
         self.coef_, self.intercept_ = split_terms(terms, shape, origins, y_origins)
-        # Far from 0 the intercept is too coarse to predict with, so the level at the origins is kept.
+        # Far from 0 the intercept is too coarse to predict with, unlike the level at the origins.
         self._level = split_terms(terms, shape, {}, y_origins)[1] if origins else None
         self._origins = origins
 

@@ -14,19 +14,19 @@ from ._arrays import Array, holds_times, is_missing, library_of, to_array
 _DAY = 86_400
 
 _SECONDS: dict[str, Fraction] = {
-    name: Fraction(seconds)
-    for names, seconds in [
-        ("W w week", 7 * _DAY),
-        ("D d day", _DAY),
-        ("h hour", 3600),
-        ("min minute", 60),
-        ("s second", 1),
-        ("ms", Fraction(1, 10**3)),
-        ("us", Fraction(1, 10**6)),
-        ("ns", Fraction(1, 10**9)),
-        ("ps", Fraction(1, 10**12)),
-        ("fs", Fraction(1, 10**15)),
-        ("as", Fraction(1, 10**18)),
+    name: Fraction(seconds) / 1000**thousandths
+    for names, seconds, thousandths in [
+        ("W w week", 7 * _DAY, 0),
+        ("D d day", _DAY, 0),
+        ("h hour", 3600, 0),
+        ("min minute", 60, 0),
+        ("s second", 1, 0),
+        ("ms", 1, 1),
+        ("us", 1, 2),
+        ("ns", 1, 3),
+        ("ps", 1, 4),
+        ("fs", 1, 5),
+        ("as", 1, 6),
     ]
     for name in names.split()
 }
@@ -148,5 +148,5 @@ def months_of(values: Any) -> NDArray[np.int64]:
     if array.ndim == 1 and all(is_missing(item) or hasattr(item, "month") for item in array):
         return np.array([-1 if is_missing(item) else item.month for item in array], dtype=np.int64)
     raise ValueError(
-        "season='month' needs a 1-D x of dates; otherwise give the period in rows, or a label per row"
+        "season='month' needs a 1-D x of dates; otherwise give a period in rows, or labels"
     )

@@ -73,7 +73,7 @@ def numeric_x(
 
 
 def season_labels(season: Any, x: Any, rows: int) -> Array | None:
-    """Return a code per row, negative where it is missing, unless seasons are a period or absent."""
+    """Return a code per row, negative where it is missing. None for a period, or no seasons."""
     if season is None or isinstance(season, Number):
         return None
     if isinstance(season, str):

@@ -70,7 +70,7 @@ def grouped_trend(
             "frame must be a pandas or polars DataFrame or a pyarrow Table, in memory; "
             f"got {type(frame).__name__}, so collect or convert it first"
         )
-    names = table.columns
+    names: list[Any] = table.columns
 
     def column(argument: str, name: Any) -> Any:
         if not isinstance(name, Hashable) or name not in names:
@@ -95,7 +95,7 @@ def grouped_trend(
     with running(n_jobs, verbose, "grouped_trend", "groups") as run:
         options.run((to_column(values), to_column(steps), seasons, (groups, len(rows))), rows, run)
 
-    result = nw.maybe_reset_index(table[first_rows, [names.index(key) for key in keys]])
+    result = nw.maybe_reset_index(table[:, [names.index(key) for key in keys]][first_rows])
     fields = nw.from_dict(split_fields(np.asfortranarray(rows)), backend=table.implementation)
     return nw.concat([result, fields], how="horizontal").to_native()
 

@@ -31,8 +31,8 @@ def lazy_trends(
         raise ValueError("y has chunks of unknown size; call y.compute_chunk_sizes() first")
     to_real(np.empty(0, y.dtype), "y")
     if y.numblocks[axis] > 1:
-        chunks = {dimension: -1 if dimension == axis else "auto" for dimension in range(y.ndim)}
-        y = y.rechunk(chunks, block_size_limit=_CHUNK_BYTES)
+        joined = {dimension: -1 if dimension == axis else "auto" for dimension in range(y.ndim)}
+        y = y.rechunk(joined, block_size_limit=_CHUNK_BYTES)
     # Dask runs chunks side by side already.
     run = (1 if n_jobs is None and y.npartitions > 1 else n_jobs, None)
 

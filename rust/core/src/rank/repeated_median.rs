@@ -166,7 +166,8 @@ impl Candidate {
     #[inline(always)]
     fn estimate(&self, [low, high]: [f64; 2]) -> f64 {
         let [at_low, at_high] = self.excess.map(f64::from);
-        let share = (at_low / (at_low - at_high)).max(0.0).min(1.0);
+        let share =
+            if at_low < at_high { (at_low / (at_low - at_high)).clamp(0.0, 1.0) } else { 0.5 };
         if self.median.is_nan() { low + share * (high - low) } else { self.median }
     }
 }

@@ -39,7 +39,7 @@ pub(super) fn remote_rows(context: &Context, design: &Design) -> Result<Vec<bool
         // A dummy's rare level is ordinary. Only a fill value in its column is not.
         let unit = if half_width > 0.0 { half_width } else { feature.spread.deviation };
         if unit > 0.0 {
-            column.iter_mut().for_each(|value| *value = (*value - centre).abs() / unit);
+            column.iter_mut().for_each(|value| *value = (*value - centre) / unit);
             mark_beyond_gap(column, &mut remote);
             lengths
                 .iter_mut()
@@ -63,7 +63,7 @@ pub(super) fn remote_rows(context: &Context, design: &Design) -> Result<Vec<bool
     lengths.iter_mut().for_each(|squares| *squares = squares.min(f64::MAX).sqrt());
     let (centre, half_width) = shortest_half(&lengths, sample)?;
     if half_width > 0.0 {
-        lengths.iter_mut().for_each(|length| *length = (*length - centre) / half_width);
+        lengths.iter_mut().for_each(|length| *length = (*length - centre).max(0.0) / half_width);
         if design.features.len() > 1 {
             mark_beyond_gap(&lengths, &mut remote);
         }
@@ -79,27 +79,30 @@ pub(super) fn remote_rows(context: &Context, design: &Design) -> Result<Vec<bool
 
 /// Marks all that lie beyond the first octave of distance that is nearly empty by comparison.
 fn mark_beyond_gap(distances: &[f64], remote: &mut [bool]) {
-    let beyond = |limit: f64| distances.iter().filter(|&&distance| distance > limit).count();
+    let past = |limit: f64, side: f64| {
+        distances.iter().filter(|&&distance| side * distance > limit).count()
+    };
     // Few rows give only a rough width, and gaps by chance. Close by, only a wide and empty gap
-    // before a large cluster counts.
-    let far_out = FAR_OUT * (1.0 + 3.0 / (distances.len() as f64).sqrt());
+    // before a large cluster on one side counts.
+    let roughness = 1.0 + 2.5 / (distances.len() as f64).sqrt();
     let is_gap = |limit: f64| {
-        let outside = beyond(limit);
-        let within = beyond(limit / 2.0) - outside;
-        if limit < far_out {
-            3 * outside >= distances.len() && 4 * within <= outside
+        let sides = [past(limit, -1.0), past(limit, 1.0)];
+        let outside = sides[0] + sides[1];
+        let within = past(limit / 2.0, -1.0) + past(limit / 2.0, 1.0) - outside;
+        if limit < FAR_OUT * roughness {
+            3 * sides[0].max(sides[1]) >= distances.len() && 4 * within <= outside
         } else {
             2 * within <= outside
         }
     };
-    let mut limit = NEAREST_GAP;
+    let mut limit = NEAREST_GAP * roughness;
     while !is_gap(limit) {
         limit *= 1.25;
     }
     remote
         .iter_mut()
         .zip(distances)
-        .for_each(|(is_remote, &distance)| *is_remote |= distance > limit);
+        .for_each(|(is_remote, &distance)| *is_remote |= distance.abs() > limit);
 }
 
 /// The middle and half the width of the shortest stretch that holds most of the values.

@@ -31,8 +31,8 @@ impl PointCounts {
             for start in place.clone().step_by(CHUNK) {
                 context.check()?;
                 vectorized!(context, {
-                    for at in start..place.end.min(start + CHUNK) {
-                        let position = layout.position(keys[at]);
+                    for (at, &key) in (start..).zip(&keys[start..place.end.min(start + CHUNK)]) {
+                        let position = layout.position(key);
                         let kept_order = met.insert_and_count_smaller(position);
                         counts[position][0].store((at + position - 2 * kept_order) as u32, Relaxed);
                     }
