@@ -37,6 +37,7 @@ def test_classical_follows_the_1983_rule_on_the_decimal_digits(data, scale):
     for found, exact in zip((fit.slope, fit.low_slope, fit.high_slope), expected, strict=True):
         assert_within_ulps(found, exact)
     assert fit.intercept == pytest.approx(np.median(y - fit.slope * x) / scale, abs=1e-11)
+    assert passing_bablok((x / scale).astype("float32"), y / scale) == fit
     if x.min() > 0 and np.isfinite(fit.high_slope):
         assert fit.low_intercept == pytest.approx(
             np.median(y - fit.high_slope * x) / scale, abs=1e-11

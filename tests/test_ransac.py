@@ -166,6 +166,17 @@ def test_several_targets_share_their_inliers(rng):
     assert model.inlier_mask_[~is_outlier].mean() > 0.98
 
 
+def test_a_noisy_target_does_not_hide_the_outliers_of_a_precise_one(rng):
+    x = np.arange(100.0)
+    y = np.column_stack([1000 * x, x + 5 * (x % 4 == 0)]) + rng.normal(0, [100, 0.01], (100, 2))
+    assert Ransac().fit(x[:, None], y).intercept_[1] == pytest.approx(0, abs=0.01)
+
+
+def test_a_signed_loss_is_refused(line):
+    with pytest.raises(ValueError, match="must grow with the error"):
+        Ransac(loss=np.subtract).fit(*line[:2])
+
+
 @pytest.mark.parametrize("container", [sparse.csr_array, sparse.csc_matrix, sparse.coo_array])
 @pytest.mark.parametrize("threshold", [None, 0.5])
 def test_sparse_features(container, threshold, rng):

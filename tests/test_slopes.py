@@ -131,6 +131,8 @@ def test_a_million_tied_points(fit, kind):
         pd.array([0, None, 2], dtype="Float32"),
         pl.Series([T0, None, T0 + 2]),
         pa.chunked_array([[0, None], [2]]),
+        pa.array([T0, None, T0 + 2]),
+        pd.array([T0, None, T0 + 2], dtype="Int64"),
     ],
 )
 def test_gaps_keep_their_places(fit, gappy):

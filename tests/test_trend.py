@@ -86,7 +86,8 @@ def test_seasons_by_period_month_and_label_agree(rng):
     for season in ("month", months.month, months.month_name()):
         assert trend(y, per="year", season=season) == fit
     assert trend(y.sample(frac=1, random_state=0), per="year", season=12) == fit
-    assert trend(y.to_numpy(), pl.Series(months), per="year", season="month") == fit
+    for x in (pl.Series(months), pa.array(months)):
+        assert trend(y.to_numpy(), x, per="year", season="month") == fit
 
 
 def test_short_empty_and_flat_series_stop_no_other():
@@ -184,8 +185,10 @@ def test_nanoseconds_and_missing_times():
         ({"alternative": "up"}, "alternative must be"),
         ({"confidence": 95}, "confidence"),
         ({"axis": 2}, "axis 2"),
+        ({"dim": "lon"}, "takes axis"),
+        ({"x": DAYS.astype(str), "per": "day"}, "not text"),
     ],
 )
 def test_bad_input_is_named(options, words):
-    with pytest.raises(ValueError, match=words):
+    with pytest.raises((ValueError, TypeError), match=words):
         trend(VALUES, **options)

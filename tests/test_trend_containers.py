@@ -5,6 +5,7 @@ from dataclasses import astuple
 
 import dask
 import dask.array as da
+import netCDF4
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -81,6 +82,7 @@ def test_pandas_uses_its_index(cube):
     assert list(result.index) == list(frame.columns)
     for name, series in frame.items():
         assert tuple(result.loc[name]) == astuple(trend(series, per="decade"))[:-1]
+    assert trend(frame.reset_index(), "time", per="decade").equals(result)
     with pytest.raises(TypeError, match="column 'note' of y"):
         trend(frame.assign(note="text"), per="decade")
 
@@ -96,6 +98,32 @@ def test_xarray_keeps_the_other_coordinates(cube):
     assert trend(cube.rename(lat="z"), per="year").slope.dims == ("z_coord", "lon")
     with pytest.raises(ValueError, match="not a dimension"):
         trend(cube, dim="year")
+
+
+def test_a_cftime_coordinate_counts_in_its_own_years():
+    time = xr.date_range("2000", periods=24, freq="MS", calendar="360_day", use_cftime=True)
+    series = xr.DataArray(np.arange(24.0), {"time": time})
+    assert trend(series, per="year").slope == trend(series, per="year", season="month").slope == 12
+    with pytest.raises(ValueError, match="align them"):
+        trend(series, series.time[::-1], per="year")
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_masks_are_found_inside_other_containers(tmp_path):
+    masked = np.ma.masked_equal([0, 1, 2, 3, -9999, -9999], -9999)
+    assert trend([[masked, masked]], axis=2).slope.tolist() == [[1, 1]]
+    with netCDF4.Dataset(tmp_path / "masked.nc", "w") as file:
+        variable = file.createVariable("v", "f4", file.createDimension("t", 6), fill_value=-9999)
+        variable[:] = masked
+        assert trend(variable) == trend(masked)
+
+
+def test_windows_of_many_series(cube):
+    result = rolling_trend(cube.transpose("lat", "time", "lon"), window="3000D", per="year")
+    frame = cube.isel(lat=1).to_pandas()
+    expected = rolling_trend(frame[2], window="3000D", per="year")
+    assert_array_equal(fields(result.isel(lat=1, lon=2)), fields(expected))
+    assert rolling_trend(frame, window="3000D", per="year").xs(2, axis=1, level=1).equals(expected)
 
 
 @pytest.mark.parametrize("chunks", [{"lat": 2}, {"time": 7, "lon": 2}])

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import sys
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,13 +19,15 @@ EXACT_INTEGERS = 2**53
 MISSING_INTEGER = -(2**63)
 """Marks a gap among int64 values, as NaT does."""
 
+TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
+
 _NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def library_of(values: object) -> str:
     """Name the package that defines the type of `values`, or its base, without importing any."""
     packages = [kind.__module__.partition(".")[0] for kind in type(values).__mro__]
-    known = ("pandas", "polars", "pyarrow", "xarray", "dask", "scipy")
+    known = (*TABLE_LIBRARIES, "xarray", "dask")
     return next((package for package in packages if package in known), packages[0])
 
 
@@ -32,15 +35,35 @@ def to_array(values: Any, name: str) -> Array:
     """Return an array of any dtype, masked where need be. Arrays are not copied."""
     if type(values) is np.ndarray or isinstance(values, np.ma.MaskedArray):
         return values
-    if isinstance(values, (list, tuple)):
-        if values and not np.isscalar(values[0]) and any(map(np.ma.isMaskedArray, values)):
-            return np.ma.asarray(values)
-    elif library_of(values) in ("pandas", "polars", "pyarrow"):
+    if library_of(values) in TABLE_LIBRARIES:
         return _column_to_array(values)
     try:
-        return np.asarray(values)
+        if _nests_masks(values):
+            return np.ma.stack([to_array(row, name) for row in values])
+        # A netCDF variable, for one, converts to a masked array.
+        array = np.asanyarray(values)
+        return array if isinstance(array, np.ma.MaskedArray) else np.asarray(array)
     except ValueError as error:
         raise ValueError(f"{name} must be rectangular, with rows of one length: {error}") from None
+
+
+def _nests_masks(values: object) -> bool:
+    if not isinstance(values, (list, tuple)) or not values or np.isscalar(values[0]):
+        return False
+    return any(np.ma.isMaskedArray(row) or _nests_masks(row) for row in values)
+
+
+def to_series(column: Any) -> Any:
+    """Return a table library's column as a narwhals Series, or None if it is no column."""
+    import narwhals as nw
+
+    library = library_of(column)
+    if library == "pandas" and column.ndim == 1:
+        column = sys.modules[library].Series(column)
+    elif library == "pyarrow" and hasattr(column, "buffers"):
+        column = sys.modules[library].chunked_array([column])
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
 
 
 def _column_to_array(column: Any) -> Array:
@@ -52,12 +75,8 @@ def _column_to_array(column: Any) -> Array:
     if hasattr(dtype, "tz"):
         return np.asarray(column.to_numpy(dtype=column.dtype.base))
 
-    import narwhals as nw
-
-    if hasattr(column, "to_series") and column.shape[1:] == () and library_of(column) == "pandas":
-        column = column.to_series()
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series) and series.dtype.is_integer() and series.null_count():
+    series = to_series(column)
+    if series is not None and series.dtype.is_integer() and series.null_count():
         # The usual conversion goes through floats, which would round large integers.
         return np.ma.masked_array(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     return np.asarray(column)
@@ -91,7 +110,7 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
         )
     if array.dtype.kind != "O":
         kind = {"c": "complex numbers", "V": "records"}.get(array.dtype.kind, "text")
-        raise TypeError(f"{name} must hold real numbers, not {kind}; convert it first")
+        raise TypeError(f"{name} must hold real numbers, not {kind}; convert or parse it first")
 
     items = array.ravel().tolist()
     missing = np.array([is_missing(item) for item in items], dtype=bool).reshape(array.shape)
@@ -99,7 +118,8 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
     for item in known:
         if not isinstance(item, (numbers.Number, np.bool_)) or isinstance(item, complex):
             raise TypeError(
-                f"{name} must hold real numbers, but has {item!r:.60}; convert it first"
+                f"{name} must hold real numbers, but has {type(item).__name__} items such as "
+                f"{item!r:.60}; convert it to numbers, or parse it as dates"
             )
     whole = all(isinstance(item, numbers.Integral) and abs(int(item)) < 2**63 for item in known)
     real = np.zeros(array.shape, np.int64 if whole else np.float64)
@@ -132,7 +152,8 @@ def to_column(array: Array) -> Column:
     data = np.ma.filled(array, 0)
     if not has_large_integers(data):
         with np.errstate(over="ignore"):
-            floats = np.array(data, dtype=np.float64, order="C")
+            is_single = data.dtype.kind == "f" and data.dtype.itemsize == 4
+            floats = np.array(data, dtype=np.float32 if is_single else np.float64, order="C")
         if mask is not np.ma.nomask:
             floats[mask] = np.nan
         return floats.ravel(), 0

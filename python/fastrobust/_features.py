@@ -9,7 +9,15 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from . import _native
-from ._arrays import Array, has_large_integers, holds_times, library_of, to_array, to_real
+from ._arrays import (
+    TABLE_LIBRARIES,
+    Array,
+    has_large_integers,
+    holds_times,
+    library_of,
+    to_array,
+    to_real,
+)
 from ._options import Run
 
 _FIX_FOR_TIMES = "convert it to a number in the unit that you want, such as days since a start date"
@@ -157,7 +165,7 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
         return Values(matrix.astype(np.float64, copy=False), {}, _epsilon(matrix.dtype))
 
     if (
-        library_of(values) in ("pandas", "polars", "pyarrow")
+        library_of(values) in TABLE_LIBRARIES
         and len(getattr(values, "shape", ())) == 2
         and values.shape[1]
     ):

@@ -21,8 +21,8 @@ def passing_bablok(
     """Compare two methods of measurement by Passing-Bablok regression, in O(n log n) time.
 
     Both x and y may have errors. The methods agree if the slope's interval holds 1 and the
-    intercept's holds 0. Decimal data is fitted as the integers that it stands for, so that
-    rounding cannot move a limit off 1.
+    intercept's holds 0. Decimal data is fitted as the integers that it stands for, so that float
+    rounding cannot move a limit off 1. After converting units, round to the digits that count.
 
     Parameters
     ----------

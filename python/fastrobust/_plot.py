@@ -31,8 +31,8 @@ def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
     Parameters
     ----------
     fit : estimator or result
-        A fitted `TheilSen` or `Ransac`, or the result of `theilslopes`, `siegelslopes`, `trend`
-        or `passing_bablok` for one series.
+        A fitted `TheilSen` or `Ransac`, alone or at the end of a Pipeline, or the result of
+        `theilslopes`, `siegelslopes`, `trend` or `passing_bablok` for one series.
     x : array_like of shape (n,) or (n, n_features), or None
         The features, or the x of the series. None stands for what the function would have used.
     y : array_like of shape (n,)
@@ -71,6 +71,7 @@ def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
     across, fitted = _estimator_fit(fit, x) if hasattr(fit, "predict") else _result_fit(fit, x)
 
     classes = [("data", "C0", ~np.isnan(values.ravel() - fitted))]
+    fit = fit[-1] if hasattr(fit, "steps") else fit
     if hasattr(fit, "threshold_"):
         is_inlier = row_losses(fit.loss, values, fitted.reshape(values.shape)) <= fit.threshold_
         classes = [("inliers", "C0", is_inlier), ("outliers", "C1", classes[0][2] & ~is_inlier)]
@@ -134,7 +135,7 @@ def _result_fit(fit: Any, x: Any) -> tuple[Array, Array]:
     else:
         per = getattr(fit, "per", None)
         if per is None:
-            raise ValueError("x holds times, so fit must be a result of trend(..., per=...)")
+            raise ValueError("x holds times, so fit must come from trend(y, per=...) of one series")
         across = numbers = _floats(times.ticks, "x") / float(times.ticks_in(per, "per"))
         if array.dtype.kind == "M":
             across = np.ma.getdata(array)

@@ -236,6 +236,8 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         for name in ("is_data_valid", "is_model_valid"):
             if not (getattr(self, name) is None or callable(getattr(self, name))):
                 raise TypeError(f"{name} must be a function or None; got {getattr(self, name)!r}")
+        if not (self.estimator is None or hasattr(self.estimator, "predict")):
+            raise TypeError(f"estimator must be a regressor or None; got {self.estimator!r}")
         if not callable(self.loss):
             check_choice("loss", self.loss, "absolute_error", "squared_error")
         threshold, trials = self.residual_threshold, self.max_trials
@@ -354,10 +356,6 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     def _prototype(self, weights: Array | None, seed: int) -> Any:
         """Return an unfitted copy of the caller's estimator, with its randomness fixed."""
         name = type(self.estimator).__name__
-        if not (hasattr(self.estimator, "fit") and hasattr(self.estimator, "predict")):
-            raise TypeError(
-                f"estimator must be a regressor with fit and predict; got {self.estimator!r}"
-            )
         if not self.fit_intercept:
             raise ValueError(
                 f"fit_intercept=False applies to least squares only; set it on the {name} instead"

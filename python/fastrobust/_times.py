@@ -9,7 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, holds_times, is_missing, library_of, to_array
+from ._arrays import (
+    TABLE_LIBRARIES,
+    Array,
+    holds_times,
+    is_missing,
+    library_of,
+    to_array,
+    to_series,
+)
 
 _DAY = 86_400
 
@@ -134,13 +142,9 @@ def _since_1970(item: Any, name: str) -> Any:
 
 def months_of(values: Any) -> NDArray[np.int64]:
     """Return the calendar month of each time, in its own time zone, and -1 for a missing one."""
-    if hasattr(getattr(values, "dtype", None), "tz"):
-        values = values.array.tz_localize(None)
-    elif library_of(values) in ("polars", "pyarrow"):
-        import narwhals as nw
-
-        series = nw.from_native(values, series_only=True, pass_through=True)
-        if isinstance(series, nw.Series) and series.dtype == nw.Datetime:
+    if library_of(values) in TABLE_LIBRARIES:
+        series = to_series(values)
+        if series is not None and getattr(series.dtype, "time_zone", None):
             values = series.dt.replace_time_zone(None).to_native()
     array = np.ma.getdata(to_array(values, "x"))
     if array.ndim == 1 and array.dtype.kind == "M":

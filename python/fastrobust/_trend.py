@@ -15,6 +15,7 @@ from ._trend_core import (
     numeric_x,
     season_labels,
     split_fields,
+    to_dataset,
     to_result,
     trends_along,
 )
@@ -46,7 +47,8 @@ def trend(
         The values, with any number of dimensions.
     x : array_like, optional
         Numbers, dates or durations, in any order: one for each place along the axis, or for each
-        value of `y`. By default the pandas index, the xarray coordinate, or else 0, 1, 2, ...
+        value of `y`. Or the name of a column or coordinate of `y`. By default the pandas
+        index, the xarray coordinate, or else 0, 1, 2, ...
     axis : int, default=0
         The axis along which each series runs.
     dim : str, default="time"
@@ -94,13 +96,19 @@ def trend(
     """
     options = check_options(alternative, confidence, min_count, autocorrelation, season)
     library, labelled, x_name = library_of(y), y, "x"
+    if (axis != 0) if library == "xarray" else (dim != "time"):
+        raise ValueError(
+            "a DataArray takes dim, and all other input takes axis; pass the other one"
+        )
     if library == "xarray":
         y, x, axis = _unwrap_data_array(labelled, x, dim)
         if isinstance(season, str) and season != "month" and season in labelled.coords:
             season = labelled[season]
     elif library == "pandas" and hasattr(y, "index"):
         axis = check_axis(axis, y.ndim)
-        if x is None:
+        if isinstance(x, str) and y.ndim == 2 and axis == 0 and x in y.columns:
+            y, x, x_name = y.drop(columns=x), y[x], f"column {x!r}"
+        elif x is None:
             x, x_name = y.axes[axis], "the index, which stands in for x,"
     is_frame = library == "pandas" and y.ndim == 2
     is_lazy = library_of(y) == "dask" and hasattr(y, "chunks")
@@ -125,7 +133,7 @@ def trend(
 
         return pd.DataFrame(split_fields(rows), index=y.axes[1 - axis])
     if library == "xarray":
-        return _to_dataset(rows, labelled, dim, per)
+        return to_dataset(rows, labelled, [other for other in labelled.dims if other != dim], per)
     return to_result(rows, per)
 
 
@@ -164,22 +172,11 @@ def _unwrap_data_array(array: Any, x: Any, dim: Hashable) -> tuple[Any, Any, int
         x = array.indexes[dim]
     elif isinstance(x, str) and x in array.coords:
         x = array[x]
-    if library_of(x) == "xarray":
+    if hasattr(x, "dims"):
         if dim not in x.dims or not set(x.dims) <= set(array.dims):
             raise ValueError(f"x has dimensions {x.dims}; it needs {dim!r}, and none that y lacks")
+        for name, index in getattr(x, "indexes", {}).items():
+            if name in array.indexes and not index.equals(array.indexes[name]):
+                raise ValueError(f"x and y differ in their {name!r} coordinate; align them first")
         x = x.data if x.ndim == 1 else x.variable.set_dims(array.sizes).data
     return array.data, x, array.get_axis_num(dim)
-
-
-def _to_dataset(rows: Any, array: Any, dim: Hashable, per: Any) -> Any:
-    import xarray as xr
-
-    dims = [other for other in array.dims if other != dim]
-    coords = {name: coord for name, coord in array.coords.items() if dim not in coord.dims}
-    # A vertical axis is often called z, and a variable cannot share its name.
-    clashes = {name: f"{name}_coord" for name in TREND_FIELDS if name in coords or name in dims}
-    dataset = xr.Dataset(coords=coords)
-    dataset = dataset.rename({old: new for old, new in clashes.items() if old in coords})
-    dims = [clashes.get(other, other) for other in dims]
-    dataset = dataset.assign({name: (dims, field) for name, field in split_fields(rows).items()})
-    return dataset if per is None else dataset.assign_attrs(per=str(per))

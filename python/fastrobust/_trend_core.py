@@ -58,12 +58,13 @@ def numeric_x(
     array = None if x is None else to_array(x, name)
     times = None if array is None else to_times(array, name)
     if times is None:
+        numbers = None if array is None else to_real(array, name)
         if per is not None:
             raise ValueError(
                 f"per={per!r} needs an x of dates or durations; with a numeric x the slope is "
                 "per unit of x, so leave per out"
             )
-        return None if array is None else to_real(array, name), options
+        return numbers, options
     if per is None:
         raise ValueError(
             f"{name} holds times, so the slope needs a unit; pass per, such as per='year'"
@@ -119,3 +120,17 @@ def to_result(rows: Any, per: Any) -> TrendResult:
         numbers[-1] = int(numbers[-1])
         return TrendResult(*numbers, per)  # type: ignore[call-arg]
     return TrendResult(**split_fields(rows), per=per)
+
+
+def to_dataset(rows: Any, array: Any, dims: Any, per: Any) -> Any:
+    """Wrap the fields as variables over some dimensions of a DataArray, with their coordinates."""
+    import xarray as xr
+
+    coords = {name: coord for name, coord in array.coords.items() if set(coord.dims) <= set(dims)}
+    # A vertical axis is often called z, and a variable cannot share its name.
+    clashes = {name: f"{name}_coord" for name in TREND_FIELDS if name in coords or name in dims}
+    dataset = xr.Dataset(coords=coords)
+    dataset = dataset.rename({old: new for old, new in clashes.items() if old in coords})
+    dims = [clashes.get(other, other) for other in dims]
+    dataset = dataset.assign({name: (dims, field) for name, field in split_fields(rows).items()})
+    return dataset if per is None else dataset.assign_attrs(per=str(per))

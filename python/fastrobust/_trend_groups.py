@@ -73,8 +73,11 @@ def grouped_trend(
     names: list[Any] = table.columns
 
     def column(argument: str, name: Any) -> Any:
-        if not isinstance(name, Hashable) or name not in names:
-            raise ValueError(f"{argument}={name!r:.60} is not a column; choose from {names}")
+        if np.ndim(name) or name not in names:
+            raise ValueError(
+                f"{argument}={name!r:.60} is not a column; choose from {names}, "
+                "after reset_index() if it is in a pandas index"
+            )
         return table.get_column(name)
 
     keys = list(by) if isinstance(by, (list, tuple)) else [by]

@@ -11,7 +11,7 @@ from ._batch import match_x
 from ._options import check_count, running
 from ._results import TREND_FIELDS
 from ._times import to_times
-from ._trend_core import check_options, numeric_x, split_fields, to_result
+from ._trend_core import check_options, numeric_x, split_fields, to_dataset, to_result
 
 
 def rolling_trend(
@@ -30,20 +30,21 @@ def rolling_trend(
 
     Parameters
     ----------
-    y : array_like of shape (n,), or pandas Series
-        The values.
+    y : array_like, pandas Series or DataFrame, or xarray DataArray
+        The values. Windows run along the first axis, or along a DataArray's "time".
     x : array_like of shape (n,), optional
         Numbers, dates or durations. By default the pandas index, or else 0, 1, 2, ...
     window : int or duration
-        The row and those before it, so many in all. Or a duration such as "30D": the rows in
+        So many rows as stored, ending with this one. Or a duration such as "30D": the rows in
         ``(x - window, x]``, in whatever order they are stored. Both are as in pandas.
     per, alternative, confidence, min_count, n_jobs, verbose
         As in `trend`. The first windows are short, and count once they have `min_count` values.
 
     Returns
     -------
-    TrendResult or DataFrame
-        The fields of `trend`, with an entry per row. A Series gives a DataFrame with its index.
+    TrendResult, DataFrame or Dataset
+        The fields of `trend`, each shaped as `y`. A Series gives a DataFrame with its index, and
+        a DataFrame one whose columns are ``(field, column)``.
 
     Examples
     --------
@@ -52,16 +53,19 @@ def rolling_trend(
     array([nan, nan, 1. , 1. , 1.5, 2. , 2. ])
     """
     options = check_options(alternative, confidence, min_count)
+    library = library_of(y)
+    if library == "xarray" and "time" in y.dims:
+        y = y.transpose("time", ...)
     values = to_real(y, "y")
-    if values.ndim != 1:
-        raise ValueError(f"y must be 1-D; got shape {values.shape}, so pass one series at a time")
-    index = getattr(y, "index", None) if library_of(y) == "pandas" else None
-    if x is None and library_of(y) == "xarray":
-        x = y.indexes.get(y.dims[0])
-    x = index if x is None else x
+    if not values.ndim:
+        raise ValueError("y must be a series of values, not a single one")
+    index = getattr(y, "index", None) if library == "pandas" else None
+    if x is None:
+        x = y.indexes.get(y.dims[0]) if library == "xarray" else index
+
     x = None if x is None else to_array(x, "x")
     steps, options = numeric_x(x, per, options)
-    steps = match_x(steps, values, 0)
+    steps = match_x(steps, np.empty(len(values), bool), 0)
 
     order = None
     if isinstance(window, Number) and not isinstance(window, np.timedelta64):
@@ -71,17 +75,29 @@ def rolling_trend(
         order, starts = _duration_windows(x, window)
     if order is not None:
         values, steps = values[order], steps[order]
-    rows = np.empty((len(values), len(TREND_FIELDS)))
+    # All series go end to end, so that one call finds every window.
+    count = math.prod(values.shape[1:])
+    starts = (starts + len(values) * np.arange(count)[:, None]).ravel()
+    table = (to_column(np.moveaxis(values, 0, -1)), to_column(np.tile(steps, count)), None, starts)
+    rows = np.empty((values.size, len(TREND_FIELDS)))
     with running(n_jobs, verbose, "rolling_trend", "windows") as run:
-        options.run((to_column(values), to_column(steps), None, starts), rows, run)
+        options.run(table, rows, run)
+    rows = np.moveaxis(rows.reshape(*values.shape[1:], len(values), len(TREND_FIELDS)), -2, 0)
     if order is not None:
         rows[order] = rows.copy()
 
+    if library == "xarray":
+        return to_dataset(rows, y, y.dims, per)
     if index is None:
         return to_result(rows, per)
     import pandas as pd
 
-    return pd.DataFrame(split_fields(rows), index=index)
+    if y.ndim == 1:
+        return pd.DataFrame(split_fields(rows), index)
+    fields = split_fields(rows).items()
+    return pd.concat(
+        {name: pd.DataFrame(field, index, y.columns) for name, field in fields}, axis=1
+    )
 
 
 def _duration_windows(x: Array | None, window: Any) -> tuple[Array | None, Array]:

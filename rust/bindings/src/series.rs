@@ -1,6 +1,6 @@
 //! The functions of one or many series. Each writes a row of `out` per series.
 
-use fastrobust_core::batch::{self, Series, Table};
+use fastrobust_core::batch::{self, Series, Table, Values};
 use fastrobust_core::rank::{
     self, Alternative, Correction, Intercept, PassingBablok, TrendSettings,
 };
@@ -104,7 +104,9 @@ pub fn passing_bablok(
         let mut series = Series::default();
         table.load(context, 0, &mut series)?;
         let (points, origin) = series.complete_points();
-        rank::passing_bablok(context, points, origin, method)
+        let are_single =
+            [table.x, table.y].map(|column| matches!(column.values, Values::Single(_)));
+        rank::passing_bablok(context, points, origin, are_single, method)
     })?;
     Ok((fit.slope, fit.intercept, fit.cusum))
 }

@@ -34,14 +34,16 @@ const STANDARD_ERROR_SPAN: f64 = 1.4;
 /// Keeps the equivariant interval from closing where the variance estimate is not positive.
 const LEAST_TAU_VARIANCE: f64 = 1e-5;
 
-/// May rescale `points`.
+/// May rescale `points`. `are_single` tells whether the caller held x and y as `f32`.
 pub fn passing_bablok(
     context: &Context,
     points: &mut [Point],
     origin: Origin,
+    are_single: [bool; 2],
     method: PassingBablok,
 ) -> Result<Comparison> {
-    let unit = if origin.x == 0.0 && origin.y == 0.0 { make_integers(points) } else { 1.0 };
+    let unit =
+        if origin.x == 0.0 && origin.y == 0.0 { make_integers(points, are_single) } else { 1.0 };
     let data = Data { context, points, origin };
     let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
     let flat = slopes.count(0.0)?;
@@ -68,18 +70,22 @@ pub fn passing_bablok(
 }
 
 /// Turns decimals into the integers that they stand for, and returns the factor.
-fn make_integers(points: &mut [Point]) -> f64 {
+fn make_integers(points: &mut [Point], are_single: [bool; 2]) -> f64 {
     /// The largest power of ten that is a float.
     const DIGITS: i32 = 22;
+    /// Every `f32` is some decimal of nine digits, but only one of six or fewer was meant as such.
+    const SINGLE_LIMIT: f64 = 1e6;
     let values: &mut [f64] = bytemuck::cast_slice_mut(points);
     for digits in (0..=DIGITS).chain((-DIGITS..0).rev()) {
         let power = 10u128.pow(digits.unsigned_abs()) as f64;
         let scale = |value: f64, up: bool| if up { value * power } else { value / power };
         let integer = |value: f64| scale(value, digits >= 0).round_ties_even();
-        let survives = |&value: &f64| {
-            integer(value).abs() < (1u64 << 53) as f64 && scale(integer(value), digits < 0) == value
+        let survives = |(&value, &is_single): (&f64, &bool)| {
+            let (size, restored) = (integer(value).abs(), scale(integer(value), digits < 0));
+            (size < (1u64 << 53) as f64 && restored == value)
+                || (is_single && size < SINGLE_LIMIT && restored as f32 == value as f32)
         };
-        if values.iter().all(survives) {
+        if values.iter().zip(are_single.iter().cycle()).all(survives) {
             values.iter_mut().for_each(|value| *value = integer(*value));
             return scale(1.0, digits >= 0);
         }

@@ -156,7 +156,7 @@ fn fit_several_features(
 
     let mut used = try_collect(0..rows as u32)?;
     if let Some(consensus) = inliers_from(context, &linear, &start, settings.seed)? {
-        let is_used = consensus.unstuck.unwrap_or(consensus.inliers);
+        let is_used = consensus.trusted.unwrap_or(consensus.inliers);
         used.retain(|&row| is_used[row as usize]);
         terms = consensus.model.terms;
     }

@@ -10,8 +10,8 @@ use super::problem::Problem;
 use super::refine::{Candidate, Refiner};
 use super::remoteness::has_plenty_of_rows;
 use super::stopping::trials_for;
-use crate::Result;
 use crate::numeric::{median, try_collect};
+use crate::{Error, Result};
 
 /// Trials are ranked by how closely they hold these shares of the rows.
 const SHARES: [f64; 2] = [0.15, 0.5];
@@ -142,24 +142,24 @@ impl<'a, L: Learner> Automatic<'a, L> {
         };
         let problem = self.refiner.problem;
         let responses = problem.learner.responses();
-        let mut threshold = f64::NEG_INFINITY;
+        let typical_loss = |side: f64| {
+            let at_cut = |(at, y): (usize, &f64)| y + side * cut(at / responses.rows());
+            let predictions = try_collect(responses.values.iter().enumerate().map(at_cut))?;
+            let mut losses = problem.custom_losses(&predictions)?.unwrap_or_default();
+            losses.retain(|loss| !loss.is_nan());
+            median(problem.context, &losses, |&loss| loss)
+        };
         match problem.settings.loss {
-            Loss::Absolute => threshold = (0..cuts.len()).map(cut).sum(),
-            Loss::Squared => threshold = (0..cuts.len()).map(|target| cut(target).powi(2)).sum(),
+            Loss::Absolute => Ok((0..cuts.len()).map(cut).sum()),
+            Loss::Squared => Ok((0..cuts.len()).map(|target| cut(target).powi(2)).sum()),
             Loss::Custom => {
-                for side in [-1.0, 1.0] {
-                    let at_cut = |(at, y): (usize, &f64)| y + side * cut(at / responses.rows());
-                    let mut losses = problem
-                        .custom_losses(&try_collect(
-                            responses.values.iter().enumerate().map(at_cut),
-                        )?)?
-                        .unwrap_or_default();
-                    losses.retain(|loss| !loss.is_nan());
-                    threshold = threshold.max(median(problem.context, &losses, |&loss| loss)?);
+                let (below, above) = (typical_loss(-1.0)?, typical_loss(1.0)?);
+                if below.min(above) < typical_loss(0.0)? {
+                    return Err(Error::Invalid("loss is lower for a miss than for a hit; it must grow with the error, as abs(y_true - y_pred) does".into()));
                 }
+                Ok(below.max(above))
             }
         }
-        Ok(threshold)
     }
 }
 
@@ -230,6 +230,12 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
             inlier_share: electorate.coverage * self.weight_of(|row| candidate.inliers[row])
                 / self.weight_of(|_| true),
             stuck_values: &electorate.stuck_values,
+            cuts: if candidate.cuts.len() > 1 && self.refiner.problem.settings.loss != Loss::Custom
+            {
+                &candidate.cuts
+            } else {
+                &[]
+            },
         })
     }
 

@@ -27,6 +27,8 @@ pub(super) struct Leader<'a, M> {
     pub inlier_share: f64,
     /// Targets, and the values at which they are stuck. Such rows take no part in a refit.
     pub stuck_values: &'a [(usize, f64)],
+    /// For each of several targets, the distance at which its outliers begin. Otherwise empty.
+    pub cuts: &'a [f64],
 }
 
 pub(super) trait Contest<L: Learner> {
@@ -98,6 +100,7 @@ impl<L: Learner> Contest<L> for GivenThreshold<'_, L> {
             threshold: self.threshold,
             inlier_share: support.weight / self.total_weight,
             stuck_values: &[],
+            cuts: &[],
         })
     }
 

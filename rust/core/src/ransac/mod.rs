@@ -77,8 +77,8 @@ pub struct Consensus<M> {
     pub model: M,
     pub inliers: Vec<bool>,
     pub threshold: f64,
-    /// The inliers that the model was fitted to, if some were left out as stuck at one value.
-    pub(crate) unstuck: Option<Vec<bool>>,
+    /// The inliers that the model was fitted to, if some were left out.
+    pub(crate) trusted: Option<Vec<bool>>,
 }
 
 pub struct Outcome<M> {

@@ -148,20 +148,30 @@ impl<L: Learner> Problem<'_, L> {
         Ok((0..targets).map(r_squared).sum::<f64>() / targets as f64)
     }
 
-    /// `None` if no value is stuck, or nothing else is left.
-    fn without_stuck(
+    /// The inliers that may take part in a refit, if not all may: none that is stuck, and none that
+    /// is far out in a precise target, which a noisy one hides in their summed loss.
+    fn trusted(
         &self,
         inliers: &[bool],
-        stuck_values: &[(usize, f64)],
+        predictions: &[f64],
+        leader: &Leader<L::Model>,
     ) -> Result<Option<Vec<bool>>> {
-        if stuck_values.is_empty() {
+        if leader.stuck_values.is_empty() && leader.cuts.is_empty() {
             return Ok(None);
         }
-        let mut rows = try_collect(inliers.iter().copied())?;
-        for &(target, stuck) in stuck_values {
+        let (responses, mut rows) =
+            (self.learner.responses(), try_collect(inliers.iter().copied())?);
+        for &(target, stuck) in leader.stuck_values {
             rows.iter_mut()
-                .zip(self.learner.responses().target(target))
+                .zip(responses.target(target))
                 .for_each(|(kept, &y)| *kept &= y != stuck);
+        }
+        for (target, (cut, fitted)) in
+            leader.cuts.iter().zip(predictions.chunks_exact(inliers.len())).enumerate()
+        {
+            for ((kept, y), fitted) in rows.iter_mut().zip(responses.target(target)).zip(fitted) {
+                *kept &= (y - fitted).abs() <= 2.0 * cut;
+            }
         }
         Ok(rows.contains(&true).then_some(rows))
     }
@@ -175,12 +185,12 @@ impl<L: Learner> Problem<'_, L> {
         let mut inliers = zeroed_vec(responses.rows())?;
         let (mut count, _) = self.mark_inliers(&predictions, threshold, &mut inliers)?;
         let least = self.settings.min_samples.min(self.learner.unknowns());
-        let mut unstuck = None;
+        let mut trusted = None;
         let most =
             (REFIT_VALUES / (inliers.len() * self.learner.unknowns())).clamp(REFITS.0, REFITS.1);
         for _ in 0..if count >= least { most } else { 0 } {
-            unstuck = self.without_stuck(&inliers, leader.stuck_values)?;
-            let rows = Rows::Masked(unstuck.as_ref().unwrap_or(&inliers));
+            trusted = self.trusted(&inliers, &predictions, leader)?;
+            let rows = Rows::Masked(trusted.as_ref().unwrap_or(&inliers));
             let Some(refitted) = self.learner.fit(context, rows, Some(&model))? else { break };
             if !self.accepts_model(&refitted, leader.sample)? {
                 break;
@@ -197,6 +207,6 @@ impl<L: Learner> Problem<'_, L> {
                 break;
             }
         }
-        Ok(Consensus { model, inliers, threshold, unstuck })
+        Ok(Consensus { model, inliers, threshold, trusted })
     }
 }

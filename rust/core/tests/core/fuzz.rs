@@ -92,7 +92,7 @@ proptest! {
         let (x, y) = values.split_at(values.len() / 2);
         let mut points: Vec<_> = x.iter().zip(y).map(|(&x, &y)| Point { x, y }).collect();
         let method = if is_classical { PassingBablok::Classical { quantile } } else { PassingBablok::Equivariant { quantile, quantile_95: 2.0 } };
-        if let Ok(fit) = rank::passing_bablok(&Context::new(1).unwrap(), &mut points, Origin::default(), method) {
+        if let Ok(fit) = rank::passing_bablok(&Context::new(1).unwrap(), &mut points, Origin::default(), [is_classical, true], method) {
             prop_assert!(fit.slope[0].is_finite() && fit.cusum >= 0.0);
         }
     }
