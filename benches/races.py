@@ -18,7 +18,7 @@ SCIPY_ROWS = 4_000
 """scipy's Theil-Sen needs 400 MB at this size."""
 
 SCIKIT_LEARN_ROWS = 10_000
-"""scikit-learn's Theil-Sen needs 80 kB a row."""
+"""scikit-learn's Theil-Sen needs 80 kB a row, and minutes for 200 features."""
 
 
 @dataclass
@@ -59,7 +59,7 @@ def _robslopes(function: str, x: np.ndarray, y: np.ndarray) -> dict[str, Callabl
 
 def theil_sen_race(X: np.ndarray, y: np.ndarray, note: str = "", alone: bool = False) -> Race:
     rivals = {} if alone or X.shape[1] > 1 else _robslopes("TheilSen", X[:, 0], y)
-    if len(X) <= SCIKIT_LEARN_ROWS:
+    if len(X) <= SCIKIT_LEARN_ROWS and X.shape[1] <= 50:
         rivals["scikit-learn"] = lambda: TheilSenRegressor(random_state=0).fit(X, y).coef_
     if len(X) <= SCIKIT_LEARN_ROWS or X.shape[1] > 1:
         rivals["polars-statistics"] = partial(peers.polars_theil_sen, X, y)

@@ -1,6 +1,6 @@
 //! The mathematics of fastrobust: exact rank-based regression, and parallel RANSAC.
 //!
-//! Modules import downwards only: [`batch`], then [`rank`] and [`ransac`], then [`slopes`] and
+//! Modules import downwards only: [`batch`], then [`rank`], then [`ransac`], then [`slopes`] and
 //! [`linear`], then [`numeric`], then [`parallel`].
 
 pub mod batch;

@@ -105,7 +105,8 @@ impl Design<'_> {
             let mut intercept =
                 if self.intercept { solution[0] + responses.spreads[target].centre } else { 0.0 };
             for (feature, unknown) in self.features.iter().zip(&solution[first..]) {
-                terms[feature.column] = unknown * feature.scale;
+                // Adding zero turns -0 into 0.
+                terms[feature.column] = unknown * feature.scale + 0.0;
                 intercept -= terms[feature.column] * feature.origin;
             }
             terms[width - 1] = intercept;

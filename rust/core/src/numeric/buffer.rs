@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 use bytemuck::{Pod, Zeroable};
 use memmap2::MmapMut;
 
+use crate::parallel::Context;
 use crate::{Error, Result};
 
 const HUGE_PAGE: usize = 2 << 20;
@@ -37,13 +38,21 @@ impl<T: Pod> Buffer<T> {
         Ok(Self::Mapped(map, bytes))
     }
 
-    pub fn concat(parts: &[impl AsRef<[T]>]) -> Result<Self> {
+    pub fn concat(context: &Context, parts: &[impl AsRef<[T]>]) -> Result<Self>
+    where
+        T: Send + Sync,
+    {
         let mut whole = Self::zeroed(parts.iter().map(|part| part.as_ref().len()).sum())?;
-        let mut start = 0;
-        for part in parts.iter().map(AsRef::as_ref) {
-            whole[start..][..part.len()].copy_from_slice(part);
-            start += part.len();
-        }
+        let mut rest = &mut *whole;
+        let copies = parts.iter().map(|part| {
+            let place;
+            (place, rest) = std::mem::take(&mut rest).split_at_mut(part.as_ref().len());
+            (place, part.as_ref())
+        });
+        context.map(copies, |(place, part)| {
+            place.copy_from_slice(part);
+            Ok(())
+        })?;
         Ok(whole)
     }
 }

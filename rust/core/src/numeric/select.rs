@@ -106,7 +106,8 @@ fn select_by_filter<T: Sync, const N: usize>(
     if ranks[0] < below || ranks[N - 1] >= through_high {
         return Ok(None);
     }
-    let mut between = Buffer::concat(&try_collect(pieces.into_iter().map(|piece| piece.1))?)?;
+    let mut between =
+        Buffer::concat(context, &try_collect(pieces.into_iter().map(|piece| piece.1))?)?;
     let first = ranks.partition_point(|&rank| rank < through_low);
     let last = ranks.partition_point(|&rank| rank < through_low + between.len());
     let mut found = std::array::from_fn(|index| bounds[usize::from(index >= first)]);

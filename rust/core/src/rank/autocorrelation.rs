@@ -6,7 +6,8 @@ use realfft::num_complex::Complex;
 use super::line::residual_rounding;
 use crate::Result;
 use crate::numeric::{try_collect, zeroed_vec};
-use crate::slopes::Point;
+use crate::parallel::Context;
+use crate::slopes::{Point, sorted};
 
 /// A lag counts if its correlation is significant at 5%, whatever the level of the interval.
 const LAG_QUANTILE: f64 = 1.959_963_984_540_054;
@@ -92,12 +93,17 @@ impl Lagged {
     /// The factor on the variance of S, at least 1.
     ///
     /// Hamed and Rao (1998), "A modified Mann-Kendall trend test for autocorrelated data".
-    pub fn hamed_rao_factor(&self, slope: f64, planner: &mut RealFftPlanner<f64>) -> Result<f64> {
+    pub fn hamed_rao_factor(
+        &self,
+        context: &Context,
+        slope: f64,
+        planner: &mut RealFftPlanner<f64>,
+    ) -> Result<f64> {
         let Some(residuals) = self.detrended(slope)? else {
             return Ok(1.0);
         };
         let n = residuals.len() as f64;
-        let products = self.lagged_products(mid_ranks(&residuals)?, planner)?;
+        let products = self.lagged_products(context, mid_ranks(context, &residuals)?, planner)?;
         let mut sum = 0.0;
         for (lag, product) in products.iter().enumerate().take(residuals.len()).skip(1) {
             let (correlation, rest) = (product / products[0], n - lag as f64);
@@ -111,6 +117,7 @@ impl Lagged {
     /// A multiple of the sums of products at every lag, by the Wiener-Khinchin theorem.
     fn lagged_products(
         &self,
+        context: &Context,
         mut values: Vec<f64>,
         planner: &mut RealFftPlanner<f64>,
     ) -> Result<Vec<f64>> {
@@ -123,6 +130,7 @@ impl Lagged {
         drop(zeroed_vec::<f64>(4 * len)?);
         // These fail only on buffers of the wrong length.
         let _ = planner.plan_fft_forward(len).process(&mut series, &mut spectrum);
+        context.check()?;
         spectrum.iter_mut().for_each(|value| *value = value.norm_sqr().into());
         let _ = planner.plan_fft_inverse(len).process(&mut spectrum, &mut series);
         Ok(series)
@@ -153,9 +161,8 @@ fn centre(values: &mut [f64]) -> f64 {
     values.iter().map(|value| value * value).sum()
 }
 
-fn mid_ranks(values: &[f64]) -> Result<Vec<f64>> {
-    let mut order = try_collect(values.iter().copied().zip(0..values.len()))?;
-    order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+fn mid_ranks(context: &Context, values: &[f64]) -> Result<Vec<f64>> {
+    let order = sorted(context, values.len(), |at| values[at])?;
     let mut ranks = zeroed_vec(values.len())?;
     let mut below = 0;
     for ties in order.chunk_by(|a, b| a.0 == b.0) {

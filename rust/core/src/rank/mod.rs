@@ -4,14 +4,15 @@ mod autocorrelation;
 mod kendall;
 mod line;
 mod passing_bablok;
+mod regression;
 mod repeated_median;
-mod several_features;
+mod sweeps;
 mod theil_sen;
 mod trend;
 
 pub use line::Origin;
 pub use passing_bablok::{Comparison, PassingBablok, passing_bablok};
+pub use regression::{TheilSenFit, TheilSenSettings, fit_theil_sen};
 pub use repeated_median::repeated_median;
-pub use several_features::{TheilSenFit, TheilSenSettings, fit_theil_sen};
 pub use theil_sen::{Intercept, theil_sen};
 pub use trend::{Alternative, Correction, Season, Trend, TrendFinder, TrendSettings};

@@ -9,7 +9,7 @@ use std::cmp::Ordering;
 use super::line::{Origin, median_residual};
 use super::theil_sen::Intercept;
 use crate::Result;
-use crate::numeric::{Fraction, Random, order_statistics, try_collect};
+use crate::numeric::{Buffer, Fraction, Random, order_statistics, try_collect};
 use crate::parallel::{CHUNK, Context};
 use crate::slopes::{PairSlopes, Point};
 
@@ -94,16 +94,21 @@ fn middle_slopes(
 /// The medians of two points as fractions, so that neither level of averaging can cancel digits.
 fn exact_medians(context: &Context, points: &[Point], middle: [Point; 2]) -> Result<[Fraction; 2]> {
     let exact_median = |from: Point| -> Result<Fraction> {
-        let partners = || points.iter().filter(|to| to.x != from.x);
-        let [lower, upper] =
-            middle_slopes(context, points, from, partners().count())?.map(|slope| {
-                // The leftmost, so that the order of the rows has no say.
-                let partner = partners()
-                    .filter(|&&to| from.slope_to(to) == slope)
-                    .min_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
-                partner.map_or_else(|| Fraction::new(slope), |&to| from.exact_slope_to(to))
-            });
-        Ok(lower.midpoint(&upper))
+        let counts = context.map(points.chunks(CHUNK), |points| {
+            Ok(points.iter().filter(|to| to.x != from.x).count())
+        })?;
+        let exact = |slope: f64| {
+            let has_slope = |to: &&Point| to.x != from.x && from.slope_to(**to) == slope;
+            // The leftmost, so that the order of the rows has no say.
+            let leftmost = |a: &&Point, b: &&Point| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y));
+            let partners = context.map(points.chunks(CHUNK), |points| {
+                Ok(points.iter().filter(has_slope).min_by(leftmost))
+            })?;
+            let partner = partners.into_iter().flatten().min_by(leftmost);
+            Result::Ok(partner.map_or_else(|| Fraction::new(slope), |&to| from.exact_slope_to(to)))
+        };
+        let [lower, upper] = middle_slopes(context, points, from, counts.iter().sum())?;
+        Ok(if lower == upper { exact(lower)? } else { exact(lower)?.midpoint(&exact(upper)?) })
     };
     let lower = exact_median(middle[0])?;
     let upper = if middle[0] == middle[1] { lower.clone() } else { exact_median(middle[1])? };
@@ -120,14 +125,30 @@ fn middle_points(
     if slopes.pairs() == 0 {
         return Ok(None);
     }
-    let mut candidates = Vec::new();
-    candidates.try_reserve_exact(len)?;
-    for run in slopes.points().chunk_by(|a, b| a.x == b.x) {
-        let (first, partners) = (candidates.len() as u32, (len - run.len()) as u32);
-        let candidate =
-            |point| Candidate { point, partners, excess: [f32::NAN; 2], median: f64::NAN };
-        candidates.extend((first..first + run.len() as u32).map(candidate));
-    }
+    let (points, mut candidates) = (slopes.points(), Buffer::zeroed(len)?);
+    context.fill(&mut candidates, CHUNK, |place, candidates| {
+        let mut same_x = 0..0;
+        for (at, candidate) in place.zip(candidates) {
+            if at >= same_x.end {
+                let is_tied =
+                    |other: usize| points.get(other).is_some_and(|other| other.x == points[at].x);
+                same_x = match is_tied(at.wrapping_sub(1)) || is_tied(at + 1) {
+                    true => {
+                        points.partition_point(|point| point.x < points[at].x)
+                            ..points.partition_point(|point| point.x <= points[at].x)
+                    }
+                    false => at..at + 1,
+                };
+            }
+            *candidate = Candidate {
+                point: at as u32,
+                partners: (len - same_x.len()) as u32,
+                excess: [f32::NAN; 2],
+                median: f64::NAN,
+            };
+        }
+        Ok(())
+    })?;
     let field = Field {
         candidates,
         ranks: [(len - 1) / 2, len / 2],
@@ -138,7 +159,8 @@ fn middle_points(
 }
 
 /// A point whose median may yet be one of the middle ones.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 struct Candidate {
     point: u32,
     partners: u32,
@@ -174,7 +196,7 @@ impl Candidate {
 
 /// The candidates, the two neighbouring ranks that are wanted among them, and bounds on both.
 struct Field {
-    candidates: Vec<Candidate>,
+    candidates: Buffer<Candidate>,
     ranks: [usize; 2],
     bounds: [f64; 2],
 }
@@ -266,7 +288,7 @@ impl Field {
         context: &Context,
         slopes: &mut PairSlopes,
         slope: f64,
-    ) -> Result<[Vec<Candidate>; 3]> {
+    ) -> Result<[Buffer<Candidate>; 3]> {
         let counts = slopes.count_per_point(slope)?;
         let side =
             |candidate: &Candidate| candidate.side(slope, counts.of(candidate.point as usize));
@@ -290,17 +312,24 @@ impl Field {
             unsure.zip(few).for_each(|(at, candidate)| candidates[at] = candidate);
         }
 
-        let mut parts = [Vec::new(), Vec::new(), Vec::new()];
-        for mut candidate in candidates {
-            let side = side(&candidate).unwrap_or(Ordering::Equal);
-            let below = counts.of(candidate.point as usize).0;
-            candidate.excess[usize::from(side.is_lt())] =
-                (below as f64 - f64::from(candidate.partners) / 2.0) as f32;
-            let part = &mut parts[(side as i8 + 1) as usize];
-            part.try_reserve(1)?;
-            part.push(candidate);
-        }
-        Ok(parts)
+        let pieces = context.map(candidates.chunks(CHUNK), |candidates| {
+            let mut parts = [Vec::new(), Vec::new(), Vec::new()];
+            for mut candidate in candidates.iter().copied() {
+                let side = side(&candidate).unwrap_or(Ordering::Equal);
+                let below = counts.of(candidate.point as usize).0 as f64;
+                candidate.excess[usize::from(side.is_lt())] =
+                    (below - f64::from(candidate.partners) / 2.0) as f32;
+                let part = &mut parts[(side as i8 + 1) as usize];
+                part.try_reserve(1)?;
+                part.push(candidate);
+            }
+            Ok(parts)
+        })?;
+        drop(candidates);
+        let join = |part: usize| {
+            Buffer::concat(context, &try_collect(pieces.iter().map(|parts| &parts[part]))?)
+        };
+        Ok([join(0)?, join(1)?, join(2)?])
     }
 }
 

@@ -13,7 +13,7 @@ use super::line::{Origin, median_residual};
 use crate::Result;
 use crate::numeric::try_collect;
 use crate::parallel::Context;
-use crate::slopes::{PairSlopes, Point};
+use crate::slopes::{PairSlopes, Point, sorted};
 
 #[derive(Clone, Copy)]
 pub enum Alternative {
@@ -97,10 +97,11 @@ impl<'a> TrendFinder<'a> {
         let mut test = Kendall::new(context, &mut slopes)?;
         let mut interval_variance = test.variance;
         if let Some(correction) = settings.correction {
-            let (lagged, slope) = (Lagged::new(&in_time_order(rows)?)?, slopes.median()?);
+            let (lagged, slope) = (Lagged::new(&in_time_order(context, rows)?)?, slopes.median()?);
             match correction {
                 Correction::HamedRao => {
                     test.variance *= lagged.hamed_rao_factor(
+                        context,
                         slope,
                         self.planner.get_or_insert_with(RealFftPlanner::new),
                     )?;
@@ -147,14 +148,13 @@ fn keep(rows: &[Point], is_kept: impl Fn(&Point) -> bool) -> Result<Cow<'_, [Poi
 }
 
 /// The rows that have an x, sorted by it. Rows with the same x stay in the caller's order.
-fn in_time_order(rows: &[Point]) -> Result<Cow<'_, [Point]>> {
+fn in_time_order<'a>(context: &Context, rows: &'a [Point]) -> Result<Cow<'a, [Point]>> {
     let rows = keep(rows, |row| !row.x.is_nan())?;
     if rows.is_sorted_by(|a, b| a.x <= b.x) {
         return Ok(rows);
     }
-    let mut order = try_collect(0..rows.len())?;
-    order.sort_unstable_by(|&a, &b| rows[a].x.total_cmp(&rows[b].x).then(a.cmp(&b)));
-    Ok(try_collect(order.into_iter().map(|at| rows[at]))?.into())
+    let order = sorted(context, rows.len(), |at| rows[at].x)?;
+    Ok(try_collect(order.into_iter().map(|(_, at)| rows[at]))?.into())
 }
 
 fn seasonal_slopes<'a>(
@@ -165,15 +165,18 @@ fn seasonal_slopes<'a>(
     let mut labelled = match season {
         Season::Labels(labels) => try_collect(labels.iter().copied().zip(rows.iter().copied()))?,
         Season::Period(period) => try_collect(
-            in_time_order(rows)?.iter().enumerate().map(|(at, &row)| ((at % period) as i64, row)),
+            in_time_order(context, rows)?
+                .iter()
+                .enumerate()
+                .map(|(at, &row)| ((at % period) as i64, row)),
         )?,
     };
     labelled.retain(|(label, row)| *label >= 0 && row.is_complete());
-    labelled.sort_unstable_by_key(|(label, _)| *label);
+    let order = sorted(context, labelled.len(), |at| labelled[at].0 as f64)?;
     let mut start = 0;
-    let groups = labelled.chunk_by(|a, b| a.0 == b.0).map(|season| {
+    let groups = order.chunk_by(|a, b| a.0 == b.0).map(|season| {
         start += season.len();
         start - season.len()..start
     });
-    PairSlopes::grouped(context, try_collect(groups)?, |at| labelled[at].1)
+    PairSlopes::grouped(context, try_collect(groups)?, |at| labelled[order[at].1].1)
 }

@@ -99,7 +99,7 @@ fn walk<W: FnMut(usize) -> Range<usize>>(
         }
         Ok(slopes)
     })?;
-    Buffer::concat(&pieces)
+    Buffer::concat(context, &pieces)
 }
 
 /// All slopes of a short series, followed by at least as much room for selecting among them.
@@ -108,7 +108,7 @@ pub(super) fn list_all(context: &Context, sweep: &Sweep) -> Result<Buffer<f64>> 
     if sweep.extent.largest_x.max(sweep.extent.largest_y) > f64::MAX / 2.0 {
         // Differences may overflow, which only the scalar slope allows for.
         let slopes = sample_all(context, sweep, 1)?;
-        return Buffer::concat(&[&*slopes, &*slopes]);
+        return Buffer::concat(context, &[&*slopes, &*slopes]);
     }
     let (pairs, padded) = (sweep.pairs as usize, sweep.points.len() + OVERRUN);
     let mut buffer = Buffer::zeroed(pairs + OVERRUN + pairs.max(2 * padded))?;

@@ -13,7 +13,7 @@ mod sweep;
 use std::ops::Range;
 
 use crate::Result;
-use crate::numeric::{Buffer, Fraction, select};
+use crate::numeric::{Buffer, Fraction, select, try_collect};
 use crate::parallel::{CHUNK, Context};
 pub use per_point::PointCounts;
 pub use point::Point;
@@ -24,6 +24,18 @@ pub(crate) use sweep::sum_over_ties;
 
 /// Up to this many pairs, dividing them all with SIMD is faster than a search.
 const LIST_ALL_UP_TO: u64 = 16_000;
+
+/// Finite values in ascending order, each with its index. Equal values keep their order.
+///
+/// This is the engine's own first step: parallel, and open to cancellation.
+pub(crate) fn sorted(
+    context: &Context,
+    len: usize,
+    value: impl Fn(usize) -> f64 + Sync,
+) -> Result<Vec<(f64, usize)>> {
+    let by_value = PairSlopes::new(context, len, |at| Point { x: value(at), y: at as f64 })?;
+    try_collect(by_value.points().iter().map(|point| (point.x, point.y as usize)))
+}
 
 /// The slopes between all pairs of points that are in one group and differ in x.
 ///
