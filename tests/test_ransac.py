@@ -86,7 +86,7 @@ def test_the_threshold_is_in_the_units_of_the_loss(line, loss, of_residual):
 @pytest.mark.parametrize("threshold", [None, 0.3, 2])
 @pytest.mark.parametrize("min_samples", [None, 0.5])
 def test_the_mask_and_the_model_belong_together(threshold, min_samples):
-    problem = make_problem("scatter", 0.3, 2000, 3, seed=0)
+    problem = make_problem("scatter", 0.3, 5000, 3, seed=0)
     model = Ransac(residual_threshold=threshold, min_samples=min_samples, max_trials=200).fit(
         problem.X, problem.y
     )

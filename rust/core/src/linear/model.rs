@@ -87,10 +87,23 @@ impl Design<'_> {
         rows: Rows,
         previous: Option<&[f64]>,
     ) -> Result<Option<LinearModel>> {
+        self.extend(context, responses, None, rows, previous)
+    }
+
+    /// [`Self::fit`] on the rows of a determined `base` and on further `rows`, reading only those.
+    pub(crate) fn extend(
+        &self,
+        context: &Context,
+        responses: &Responses,
+        base: Option<&LinearModel>,
+        rows: Rows,
+        previous: Option<&[f64]>,
+    ) -> Result<Option<LinearModel>> {
         let (unknowns, width) = (self.unknowns(), self.matrix.columns() + 1);
         let mut triangle = self.factorise(context, rows, responses.targets(), |rows, tile| {
             vectorized!(context, self.load_responses(responses, rows, tile));
         })?;
+        base.map_or(Ok(()), |base| triangle.merge(context, &base.triangle))?;
         let is_determined = !self.drop_dependent(&mut triangle).contains(&true);
 
         let mut terms =

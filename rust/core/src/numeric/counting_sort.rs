@@ -19,6 +19,9 @@ const WIDEST_WINDOW: usize = VECTORS * 8;
 /// Output in one piece of a parallel merge. Shorter merges already run beside their siblings.
 const MERGE_PIECE: usize = 2 * CHUNK;
 
+/// Copying fewer keys than this costs less than finding out which of them have to move.
+const IN_PLACE_FROM: usize = 512;
+
 type Window<S> = [<S as Simd>::i64s; VECTORS];
 
 /// Sorts `keys` and returns the number of pairs that were out of order.
@@ -34,7 +37,8 @@ pub fn sort_counting(
     dispatch!(context.level(), simd => sort(simd, context, keys, scratch, position_mask, false))
 }
 
-/// Levels of the recursion alternate between the two buffers, so nothing is copied back.
+/// Levels of the recursion alternate between the two buffers, so nothing is copied back. Where the
+/// keys look nearly sorted they stay in place instead, and only the halves' overlap is merged.
 fn sort<S: Simd>(
     simd: S,
     context: &Context,
@@ -49,27 +53,39 @@ fn sort<S: Simd>(
     }
     let middle = len.div_ceil(window).div_ceil(2) * window;
     let first_of_right = keys[middle] & position_mask;
+    let in_place =
+        !into_scratch && len >= IN_PLACE_FROM && keys.iter().step_by(len / 8).is_sorted();
+    let halves_into_scratch = !into_scratch && !in_place;
     let (left, right) = keys.split_at_mut(middle);
     let (left_scratch, right_scratch) = scratch.split_at_mut(middle);
     let (in_left, in_right) = context.join(
         len,
-        || sort(simd, context, left, left_scratch, position_mask, !into_scratch),
-        || sort(simd, context, right, right_scratch, position_mask, !into_scratch),
+        || sort(simd, context, left, left_scratch, position_mask, halves_into_scratch),
+        || sort(simd, context, right, right_scratch, position_mask, halves_into_scratch),
     )?;
 
-    let (source, out) = if into_scratch { (keys, scratch) } else { (scratch, keys) };
-    let (left, right) = source.split_at(middle);
-    let halves = Halves { left, right, position_mask, first_of_right };
-    let across = if len <= MERGE_PIECE {
-        merge(simd, &halves, 0..left.len(), 0..right.len(), out)
-    } else {
-        let pieces = context.fill(out, MERGE_PIECE, |place, out| {
-            let (start, end) = (halves.left_among(place.start), halves.left_among(place.end));
-            Ok(merge(simd, &halves, start..end, place.start - start..place.end - end, out))
+    let mut overlap = 0..len;
+    if in_place {
+        let start = left.partition_point(|&key| key < right[0]);
+        let end = middle + right.partition_point(|&key| key < left[middle - 1]);
+        overlap = start / window * window..len.min(end.next_multiple_of(window));
+        context.fill(&mut scratch[overlap.clone()], CHUNK, |place, copy| {
+            copy.copy_from_slice(&keys[overlap.clone()][place]);
+            Ok(())
         })?;
-        pieces.iter().sum()
-    };
-    Ok(in_left + in_right + across)
+    }
+    let (source, out) = if into_scratch { (keys, scratch) } else { (scratch, keys) };
+    let (left, right) = (&source[overlap.start..middle], &source[middle..overlap.end]);
+    let halves = Halves { left, right, position_mask, first_of_right };
+    if overlap.len() <= MERGE_PIECE {
+        let across = merge(simd, &halves, 0..left.len(), 0..right.len(), &mut out[overlap]);
+        return Ok(in_left + in_right + across);
+    }
+    let across = context.fill(&mut out[overlap], MERGE_PIECE, |place, out| {
+        let (start, end) = (halves.left_among(place.start), halves.left_among(place.end));
+        Ok(merge(simd, &halves, start..end, place.start - start..place.end - end, out))
+    })?;
+    Ok(in_left + in_right + across.iter().sum::<u64>())
 }
 
 /// Sorts at most one window, by counting the smaller keys of each key.

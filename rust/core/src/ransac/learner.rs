@@ -43,6 +43,16 @@ pub trait Learner: Sync + Sized {
         previous: Option<&Self::Model>,
     ) -> Result<Option<Self::Model>>;
 
+    /// The fit to the rows of `base` and to further `rows`, if it needs to read only the latter.
+    fn extend(
+        &self,
+        _context: &Context,
+        _base: &Self::Model,
+        _rows: Rows,
+    ) -> Result<Option<Self::Model>> {
+        Ok(None)
+    }
+
     /// Predicts all rows, one target after another.
     fn predict(&self, context: &Context, model: &Self::Model, out: &mut [f64]) -> Result<()>;
 

@@ -98,6 +98,18 @@ impl Learner for Linear<'_> {
         self.design.fit(context, &self.responses, rows, previous.map(|model| &*model.terms))
     }
 
+    fn extend(
+        &self,
+        context: &Context,
+        base: &LinearModel,
+        rows: Rows,
+    ) -> Result<Option<LinearModel>> {
+        if !base.is_determined {
+            return Ok(None);
+        }
+        self.design.extend(context, &self.responses, Some(base), rows, None)
+    }
+
     fn predict(&self, context: &Context, model: &LinearModel, out: &mut [f64]) -> Result<()> {
         let mut targets = out.chunks_exact_mut(self.design.rows()).enumerate();
         targets.try_for_each(|(target, out)| {

@@ -13,6 +13,11 @@ use crate::parallel::{CHUNK, Context, vectorized};
 const REFITS: (usize, usize) = (10, 50);
 const REFIT_VALUES: usize = 1 << 24;
 
+/// The core of a refit lies within this share of the threshold. It pays from these many unknowns
+/// and rows on.
+const CORE_SHARE: f64 = 0.75;
+const CORE_FROM: (usize, usize) = (4, 4096);
+
 pub(super) struct Problem<'a, L: Learner> {
     pub context: &'a Context<'a>,
     pub learner: &'a L,
@@ -176,6 +181,34 @@ impl<L: Learner> Problem<'_, L> {
         Ok(rows.contains(&true).then_some(rows))
     }
 
+    /// A refit that reads only the rows near the threshold, given a fit to the `core` well inside
+    /// it, which stays the same from one refit to the next. `None` where that does not pay.
+    fn refit_from_core(
+        &self,
+        core: &mut Option<(Vec<bool>, L::Model)>,
+        rows: &[bool],
+        predictions: &[f64],
+        threshold: f64,
+    ) -> Result<Option<L::Model>> {
+        let (context, unknowns) = (self.context, self.learner.unknowns());
+        if self.callbacks.is_some() || unknowns < CORE_FROM.0 || rows.len() < CORE_FROM.1 {
+            return Ok(None);
+        }
+        let lies_within = |inner: &[bool]| {
+            inner.iter().zip(rows).fold(true, |all, (&inner, &row)| all & (row | !inner))
+        };
+        if !core.as_ref().is_some_and(|(inner, _)| lies_within(inner)) {
+            let mut inner = zeroed_vec(rows.len())?;
+            self.mark_inliers(predictions, CORE_SHARE * threshold, &mut inner)?;
+            inner.iter_mut().zip(rows).for_each(|(inner, &row)| *inner &= row);
+            *core =
+                self.learner.fit(context, Rows::Masked(&inner), None)?.map(|model| (inner, model));
+        }
+        let Some((inner, base)) = core else { return Ok(None) };
+        let outer = try_collect(rows.iter().zip(&*inner).map(|(&row, &inner)| row & !inner))?;
+        self.learner.extend(context, base, Rows::Masked(&outer))
+    }
+
     /// Refits the winner on its inliers until they stop changing, for as long as it stays valid.
     pub fn settle(&self, leader: &Leader<L::Model>) -> Result<Consensus<L::Model>> {
         let (context, responses, threshold) =
@@ -185,13 +218,17 @@ impl<L: Learner> Problem<'_, L> {
         let mut inliers = zeroed_vec(responses.rows())?;
         let (mut count, _) = self.mark_inliers(&predictions, threshold, &mut inliers)?;
         let least = self.settings.min_samples.min(self.learner.unknowns());
-        let mut trusted = None;
+        let (mut trusted, mut core) = (None, None);
         let most =
             (REFIT_VALUES / (inliers.len() * self.learner.unknowns())).clamp(REFITS.0, REFITS.1);
         for _ in 0..if count >= least { most } else { 0 } {
             trusted = self.trusted(&inliers, &predictions, leader)?;
-            let rows = Rows::Masked(trusted.as_ref().unwrap_or(&inliers));
-            let Some(refitted) = self.learner.fit(context, rows, Some(&model))? else { break };
+            let rows = trusted.as_ref().unwrap_or(&inliers);
+            let refitted = match self.refit_from_core(&mut core, rows, &predictions, threshold)? {
+                None => self.learner.fit(context, Rows::Masked(rows), Some(&model))?,
+                refitted => refitted,
+            };
+            let Some(refitted) = refitted else { break };
             if !self.accepts_model(&refitted, leader.sample)? {
                 break;
             }
