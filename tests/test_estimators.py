@@ -151,6 +151,42 @@ def test_without_an_intercept(Estimator, problem):
     assert_allclose(model.coef_, problem.coef, atol=0.2)
 
 
+@both
+@pytest.mark.parametrize("levels", [2, 5, 10])
+def test_exact_levels_are_not_taken_for_stuck_values(Estimator, levels, rng):
+    X = np.column_stack([rng.integers(levels, size=1000), rng.integers(2, size=1000)])
+    y = 100.0 * X[:, 0] + np.where(np.arange(1000) < 200, rng.uniform(5, 40, 1000), 0)
+    model = Estimator().fit(X, y)
+    assert_allclose([*model.coef_, model.intercept_], [100, 0, 0], atol=1e-9)
+
+
+@both
+def test_every_level_of_exact_one_hot_data_is_fitted(Estimator):
+    level, means = np.repeat(range(4), [550, 250, 100, 100]), np.array([10, 20, 35, 50.0])
+    assert_allclose(Estimator().fit(np.eye(4)[level], means[level]).predict(np.eye(4)), means)
+
+
+@both
+def test_idle_readings_do_not_hide_the_slopes(Estimator, rng):
+    X = rng.uniform(0, 10, (1000, 2))
+    y = X @ [2, 3] + rng.normal(size=1000)
+    X[:650] = y[:650] = 0
+    assert_allclose(Estimator().fit(X, y).coef_, [2, 3], atol=0.06)
+
+
+@both
+def test_a_float32_column_does_not_blur_the_others(Estimator, rng):
+    a, seconds = rng.normal(size=500), rng.uniform(0, 600, 500)
+    X = pd.DataFrame({"a": a.astype("float32"), "time": 1.7e9 + seconds})
+    y = a + 0.01 * seconds + rng.normal(0, 0.1, 500)
+    assert_allclose(Estimator().fit(X, y).coef_, [1, 0.01], rtol=0.02)
+
+
+def test_theil_sen_settles_on_counts_that_are_mostly_zero(rng):
+    for X in rng.normal(size=(12, 1000, 2)):
+        assert TheilSen().fit(X, rng.poisson(np.exp(0.7 * X[:, 0] - 0.5))).n_iter_ < 300
+
+
 X4, Y4 = np.arange(4.0)[:, None], np.arange(4.0)
 
 

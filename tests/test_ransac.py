@@ -152,6 +152,18 @@ def test_weights(rng):
     )
 
 
+def test_one_heavy_row_does_not_make_a_majority(line):
+    X, y, is_inlier = line
+    weights = np.where(np.arange(50) == 1, 1000, 1)
+    assert_array_equal(Ransac().fit(X, y, weights).inlier_mask_, is_inlier)
+
+
+def test_uniform_noise_holds_no_minority(rng):
+    x = np.arange(100)
+    for noise in rng.uniform(-1, 1, (150, 100)):
+        assert Ransac().fit(x[:, None], x + noise).inlier_mask_.mean() > 0.9
+
+
 def test_several_targets_share_their_inliers(rng):
     X, coef = rng.normal(size=(3000, 2)), np.array([[1, 2], [3, -4], [0, 50.0]])
     is_outlier = np.arange(3000) % 4 == 0

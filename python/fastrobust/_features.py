@@ -31,8 +31,8 @@ class Values:
     floats: Any
     integers: dict[int, Array]
     """The columns of integers that are too large for a float."""
-    epsilon: float
-    """The relative precision in which the caller held the values."""
+    epsilons: list[float]
+    """The relative precision in which the caller held each column."""
 
     def origins(self) -> dict[int, int]:
         """Return the median of each column of large integers."""
@@ -62,7 +62,7 @@ class Values:
     def take(self, rows: Array) -> "Values":
         """Return some of the rows."""
         integers = {index: column[rows] for index, column in self.integers.items()}
-        return Values(self.floats[rows], integers, self.epsilon)
+        return Values(self.floats[rows], integers, self.epsilons)
 
 
 def to_native(matrix: Any) -> Any:
@@ -82,7 +82,7 @@ def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool) -> Value
     """Convert X, and record or compare its number of features and their names."""
     if _is_plain(X) and X.ndim == 2 and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's checks take longer than a small fit does.
-        values = Values(X, {}, _epsilon(X.dtype))
+        values = Values(X, {}, [_epsilon(X.dtype)] * X.shape[1])
         if reset:
             estimator.n_features_in_ = X.shape[1]
         elif X.shape[1] != estimator.n_features_in_:
@@ -110,7 +110,7 @@ def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) 
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
     values = (
-        Values(y, {}, _epsilon(y.dtype))
+        Values(y, {}, [_epsilon(y.dtype)])
         if _is_plain(y) and y.ndim == 1
         else _read(estimator, y, "y", ensure_2d=False)
     )
@@ -125,7 +125,7 @@ def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) 
             f"and y has shape {floats.shape}"
         )
     _refuse_non_finite(floats.reshape(rows, -1), "y", run, None)
-    return Values(np.asarray(floats, np.float64), values.integers, values.epsilon)
+    return Values(np.asarray(floats, np.float64), values.integers, values.epsilons)
 
 
 def read_weights(sample_weight: Any, rows: int) -> Array:
@@ -162,7 +162,9 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
         if not matrix.has_canonical_format:
             matrix = matrix.copy()
             matrix.sum_duplicates()
-        return Values(matrix.astype(np.float64, copy=False), {}, _epsilon(matrix.dtype))
+        return Values(
+            matrix.astype(np.float64, copy=False), {}, [_epsilon(matrix.dtype)] * matrix.shape[1]
+        )
 
     if (
         library_of(values) in TABLE_LIBRARIES
@@ -208,13 +210,11 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
         for index, column in enumerate(columns)
         if has_large_integers(np.ma.filled(column, 0))
     }
-    epsilon = max(
-        (_epsilon(dtype) for dtype in {column.dtype for column in columns}), default=_DOUBLE_EPSILON
-    )
+    epsilons = [_epsilon(column.dtype) for column in columns]
     return Values(
         np.require(array, requirements=["F" if array.flags.f_contiguous else "C", "A"]),
         integers,
-        epsilon,
+        epsilons,
     )
 
 

@@ -23,7 +23,7 @@ _Column: TypeAlias = tuple[NDArray[Any], int]
 _Layout: TypeAlias = tuple[int, int, int] | tuple[_Integers, int] | _Integers
 _Table: TypeAlias = tuple[_Column, _Column, _Integers | None, _Layout]
 _Matrix: TypeAlias = NDArray[Any] | tuple[_Integers, NDArray[np.uint32], _Floats, int]
-_Responses: TypeAlias = tuple[_Floats, int, _Floats | None, tuple[float, float]]
+_Responses: TypeAlias = tuple[_Floats, int, _Floats | None, tuple[list[float], float]]
 _Report: TypeAlias = tuple[tuple[Any, NDArray[np.bool_], float] | None, list[int], bool]
 
 def theil_sen(table: _Table, out: _Floats, separate: bool, quantile: float, run: Run) -> None: ...
@@ -37,7 +37,7 @@ def predict(matrix: _Matrix, terms: _Floats, out: _Floats, run: Run) -> None: ..
 def fit_theil_sen(
     matrix: _Matrix,
     y: _Floats,
-    epsilons: tuple[float, float],
+    epsilons: tuple[list[float], float],
     options: tuple[bool, int, float, int],
     run: Run,
 ) -> tuple[list[float], int, bool]: ...

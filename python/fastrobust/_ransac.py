@@ -286,6 +286,8 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         origins, y_origins = (
             (features.origins(), targets.origins()) if native and intercept else ({}, {})
         )
+        # The caller's own loss sees y as it is.
+        y_origins = {} if callable(self.loss) else y_origins
         rows, shape = len(targets.floats), targets.floats.shape[1:]
         # Scaled so that their sums cannot overflow. Equal weights are no weights.
         scaled = (
@@ -297,7 +299,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             targets.shifted(y_origins).ravel(order="F"),
             rows,
             scaled,
-            (features.epsilon, targets.epsilon),
+            (features.epsilons, max(targets.epsilons)),
         )
 
         def to_estimator(model: Any) -> Any:
@@ -317,7 +319,6 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
                 self.is_model_valid,
                 self.loss,
                 to_estimator,
-                y_origins,
             )
         if native:
             report = _native.ransac_linear(

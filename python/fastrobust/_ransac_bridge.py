@@ -72,7 +72,6 @@ class Callbacks:
     model_check: Callable[..., Any] | None
     loss: Any
     to_estimator: Callable[[Any], Any]
-    y_origins: dict[int, int]
 
     def is_data_valid(self, sample: Array) -> Any:
         """Ask the caller about a sample."""
@@ -87,6 +86,4 @@ class Callbacks:
     def losses(self, predictions: Array) -> Array:
         """Return the caller's loss for predictions of one target after another."""
         predicted = predictions.reshape(-1, len(self.y))
-        for target, origin in self.y_origins.items():
-            predicted[target] += float(origin)
         return row_losses(self.loss, self.y, predicted.T.reshape(self.y.shape))

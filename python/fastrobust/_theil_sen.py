@@ -113,7 +113,11 @@ class TheilSen(LinearRegressor):
             if matrix.shape[1] == 1:
                 matrix = np.asarray(matrix, np.float64)
             terms, self.n_iter_, settled = _native.fit_theil_sen(
-                matrix, target.shifted(y_origins), (features.epsilon, target.epsilon), options, run
+                matrix,
+                target.shifted(y_origins),
+                (features.epsilons, max(target.epsilons)),
+                options,
+                run,
             )
         self._keep_terms(terms, (), origins, y_origins)
         if not settled:

@@ -39,13 +39,19 @@ pub fn fit_theil_sen(
     py: Python,
     matrix: MatrixArgument,
     y: Floats,
-    epsilons: [f64; 2],
+    epsilons: (Vec<f64>, f64),
     options: (bool, usize, f64, u64),
     run: Run,
 ) -> PyResult<(Vec<f64>, usize, bool)> {
     let (matrix, y, (intercept, max_sweeps, tolerance, seed)) =
         (matrix.view()?, y.as_slice()?, options);
-    let settings = TheilSenSettings { intercept, max_sweeps, tolerance, seed, epsilons };
+    let settings = TheilSenSettings {
+        intercept,
+        max_sweeps,
+        tolerance,
+        seed,
+        epsilons: (&epsilons.0, epsilons.1),
+    };
     let effort = 25 * matrix.stored() * matrix.columns();
     let fit =
         run.execute(py, effort, |context| rank::fit_theil_sen(context, matrix, y, settings))?;
@@ -97,9 +103,9 @@ impl RansacOptions {
     }
 }
 
-/// The targets one after another, the number of rows, the weights, and the precision of X and y.
+/// The targets one after another, the number of rows, the weights, and the precisions of X and y.
 #[derive(FromPyObject)]
-pub struct ResponsesArgument<'py>(Floats<'py>, usize, Option<Floats<'py>>, [f64; 2]);
+pub struct ResponsesArgument<'py>(Floats<'py>, usize, Option<Floats<'py>>, (Vec<f64>, f64));
 
 impl ResponsesArgument<'_> {
     fn view(&self) -> PyResult<(&[f64], Option<&[f64]>)> {
@@ -133,7 +139,7 @@ pub fn ransac_linear<'py>(
     run: Run,
 ) -> PyResult<Report<'py>> {
     let (matrix, (y, weights), settings) = (matrix.view()?, responses.view()?, options.settings());
-    let ResponsesArgument(_, rows, _, [x_epsilon, y_epsilon]) = responses;
+    let ResponsesArgument(_, rows, _, (ref x_epsilons, y_epsilon)) = responses;
     // Trials beyond a few per unknown are run only on hard data, or on request.
     let unknowns = matrix.columns() as u64 + 1;
     let trials = if settings.stop_probability == 1.0 {
@@ -144,7 +150,7 @@ pub fn ransac_linear<'py>(
     let per_trial = rows * unknowns as usize / 2 + 100 * settings.min_samples;
     let effort = if callbacks.is_some() { 0 } else { per_trial.saturating_mul(trials as usize) };
     let outcome = run.execute(py, effort, |context| {
-        let design = Design::new(context, matrix, intercept, x_epsilon)?;
+        let design = Design::new(context, matrix, intercept, x_epsilons)?;
         let learner = Linear::new(design, Responses::new(context, rows, y, weights, y_epsilon)?);
         ransac::fit(
             context,
@@ -168,7 +174,7 @@ pub fn ransac_python<'py>(
     run: Run,
 ) -> PyResult<Report<'py>> {
     let (y, weights) = responses.view()?;
-    let ResponsesArgument(_, rows, _, [_, y_epsilon]) = responses;
+    let ResponsesArgument(_, rows, _, (_, y_epsilon)) = responses;
     let outcome = run.execute(py, 0, |context| {
         let responses = Responses::new(context, rows, y, weights, y_epsilon)?;
         ransac::fit(

@@ -24,23 +24,24 @@ pub(crate) struct Feature {
     /// The standardised value is `(x - origin) * scale`. The scale is a power of two.
     pub origin: f64,
     pub scale: f64,
+    /// The relative precision in which the caller held the column.
+    pub epsilon: f64,
 }
 
 pub struct Design<'a> {
     pub(crate) matrix: Matrix<'a>,
     pub(crate) features: Vec<Feature>,
     pub(crate) intercept: bool,
-    /// The relative precision in which the caller held X.
-    pub(crate) epsilon: f64,
 }
 
 impl<'a> Design<'a> {
-    /// Leaves out each column that depends on earlier ones or on the intercept.
+    /// Leaves out each column that depends on earlier ones or on the intercept. `epsilons` are
+    /// the relative precisions in which the caller held the columns.
     pub fn new(
         context: &Context,
         matrix: Matrix<'a>,
         intercept: bool,
-        epsilon: f64,
+        epsilons: &[f64],
     ) -> Result<Self> {
         let rows = matrix.rows();
         check_row_count(rows)?;
@@ -56,10 +57,10 @@ impl<'a> Design<'a> {
             let size = (spread.centre - origin).abs().max(spread.deviation);
             let size = if size > 0.0 { size } else { spread.centre.abs() };
             let scale = if size.is_normal() { libm::scalbn(1.0, -libm::ilogb(size)) } else { 1.0 };
-            features.push(Feature { column, spread, origin, scale });
+            features.push(Feature { column, spread, origin, scale, epsilon: epsilons[column] });
         }
 
-        let mut design = Self { matrix, features, intercept, epsilon };
+        let mut design = Self { matrix, features, intercept };
         // A few rows nearly always show that all columns count.
         let few = spread_over(2 * design.unknowns() + 16)?;
         let mut dependent = design.dependent_unknowns(context, Rows::Listed(&few))?;
@@ -147,13 +148,14 @@ impl<'a> Design<'a> {
     /// See [`Triangle::drop_dependent`].
     pub(super) fn drop_dependent(&self, triangle: &mut Triangle) -> Vec<bool> {
         let ones = if self.intercept { triangle.at(0, 0).abs() } else { 0.0 };
+        let coarsest =
+            self.features.iter().map(|feature| 4.0 * feature.epsilon).fold(DEPENDENCE, f64::max);
         triangle.drop_dependent(|unknown, length| {
             // A column that was computed from earlier ones was rounded at its own magnitude.
-            let later_feature =
-                unknown.checked_sub(usize::from(self.intercept)).filter(|&place| place > 0);
-            let offset = later_feature
-                .map_or(0.0, |place| self.features[place].origin * self.features[place].scale);
-            length * DEPENDENCE.max(4.0 * self.epsilon) + self.epsilon * offset.abs() * ones
+            let place = unknown.checked_sub(usize::from(self.intercept)).filter(|&place| place > 0);
+            let of_origin =
+                |feature: Feature| feature.epsilon * (feature.origin * feature.scale).abs();
+            length * coarsest + place.map_or(0.0, |place| of_origin(self.features[place])) * ones
         })
     }
 

@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::design::{Design, SPREAD_SAMPLE};
+use super::design::{Design, Feature, SPREAD_SAMPLE};
 use super::matrix::{Matrix, Rows, STRIP, Tile, TileRows};
 use super::triangle::Triangle;
 use crate::Result;
-use crate::numeric::{Random, Spread, median, try_collect, zeroed_vec};
+use crate::numeric::{GROWTH, Random, Spread, median, try_collect, zeroed_vec};
 use crate::parallel::{Context, vectorized};
 
 /// What the rows are fitted to.
@@ -165,10 +165,13 @@ impl Design<'_> {
 
     /// The rounding error of a typical prediction.
     pub(crate) fn rounding(&self, terms: &[f64]) -> f64 {
-        let share = |feature: &super::design::Feature| {
-            let Spread { deviation, is_mostly_constant, .. } = feature.spread;
-            let unusual = if is_mostly_constant { 4.0 * self.epsilon * deviation } else { 0.0 };
-            terms[feature.column].abs() * (feature.spread.rounding(self.epsilon) + unusual)
+        let share = |feature: &Feature| {
+            let Spread { centre, deviation, is_mostly_constant } = feature.spread;
+            // A dummy's other values may all be fill values, which must not raise the floor.
+            let step =
+                if is_mostly_constant { deviation.min(GROWTH * (1.0 + centre.abs())) } else { 0.0 };
+            let of_step = step * (4.0 * feature.epsilon + GROWTH * f64::EPSILON);
+            terms[feature.column].abs() * (feature.spread.rounding(feature.epsilon) + of_step)
         };
         self.features.iter().map(share).sum()
     }

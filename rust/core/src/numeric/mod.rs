@@ -12,4 +12,4 @@ pub use counting_sort::{opaque_one, sort_counting};
 pub use exact::{Fraction, SMALLEST_SAFE_PRODUCT, exact_mul_add, ordered_bits};
 pub use random::Random;
 pub use select::{median, order_statistics, select};
-pub use spread::{NORMAL_MAD, Spread};
+pub use spread::{GROWTH, NORMAL_MAD, Spread};

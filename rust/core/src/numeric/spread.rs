@@ -7,6 +7,10 @@ use crate::parallel::Context;
 /// The median absolute value of a standard normal variable.
 pub const NORMAL_MAD: f64 = 0.674_489_750_196_081_7;
 
+/// How far rounding error may grow, through the conditioning of a fit and in rows far beyond the
+/// typical spread.
+pub const GROWTH: f64 = 4096.0;
+
 #[derive(Clone, Copy)]
 pub struct Spread {
     /// The median.
@@ -32,8 +36,6 @@ impl Spread {
     /// How much rounding error a typical value has picked up by the end of a fit, if it was held
     /// to the relative precision `epsilon`.
     pub fn rounding(self, epsilon: f64) -> f64 {
-        /// Room for the conditioning of the fit, and for rows far beyond the typical spread.
-        const GROWTH: f64 = 4096.0;
         // The other values of a mostly constant sample may all be fill values.
         let deviation = if self.is_mostly_constant { 0.0 } else { self.deviation };
         epsilon * (self.centre.abs() + 4.0 * deviation) + GROWTH * f64::EPSILON * deviation

@@ -19,14 +19,14 @@ fn subsample_size(features: usize) -> usize {
 }
 
 #[derive(Clone, Copy)]
-pub struct TheilSenSettings {
+pub struct TheilSenSettings<'a> {
     pub intercept: bool,
     pub max_sweeps: usize,
     /// Relative to the scale of the residuals.
     pub tolerance: f64,
     pub seed: u64,
-    /// The relative precision in which the caller held X and y.
-    pub epsilons: [f64; 2],
+    /// The relative precisions in which the caller held each column of X, and y.
+    pub epsilons: (&'a [f64], f64),
 }
 
 pub struct TheilSenFit {
@@ -112,7 +112,7 @@ fn fit_several_features(
         context,
         Matrix::from_columns(rows, &*values),
         settings.intercept,
-        settings.epsilons[0],
+        settings.epsilons.0,
     )?;
     let column = |feature: usize| &values[design.features[feature].column * rows..][..rows];
     if let [only] = design.features[..] {
@@ -123,7 +123,7 @@ fn fit_several_features(
         return Ok(fit);
     }
 
-    let responses = Responses::new(context, rows, &y, None, settings.epsilons[1])?;
+    let responses = Responses::new(context, rows, &y, None, settings.epsilons.1)?;
     let linear = Linear::new(design, responses);
     let Linear { design, responses, .. } = &linear;
     let fitter = Fitter { context, design, values: &values, responses };

@@ -5,7 +5,9 @@
 
 use crate::Result;
 use crate::linear::{Design, Matrix, Responses, predict};
-use crate::numeric::{NORMAL_MAD, Spread, median, order_statistics, try_collect, zeroed_vec};
+use crate::numeric::{
+    GROWTH, NORMAL_MAD, Spread, median, order_statistics, try_collect, zeroed_vec,
+};
 use crate::parallel::Context;
 use crate::slopes::{PairSlopes, Point, sorted};
 
@@ -113,7 +115,11 @@ impl Fitter<'_> {
 
     /// Residuals below this are rounding error.
     fn rounding(&self, terms: &[f64]) -> f64 {
-        self.design.rounding(terms) + self.responses.spreads[0].rounding(self.responses.epsilon)
+        let spread = self.responses.spreads[0];
+        // The last term serves a y that is mostly 0, where the others vanish.
+        self.design.rounding(terms)
+            + spread.rounding(self.responses.epsilon)
+            + GROWTH * f64::EPSILON * spread.deviation
     }
 
     /// The columns themselves. Discrete ones come first, and so stay discrete when decorrelated: with

@@ -32,6 +32,10 @@ const LEAST_CORE_SHARE: f64 = 0.12;
 /// The evidence that a minority needs beyond the majority's, per unit of its shortfall from a half.
 const MINORITY_EVIDENCE: f64 = 12.0;
 
+/// The evidence per row that a flat background gains over a normal core on uniform noise, which is
+/// no sign of a minority: ln(2 pi e / 12) / 2.
+const UNIFORM_ADVANTAGE: f64 = 0.176;
+
 /// One fit holds another if it has this share of the other's inliers.
 const OVERLAP: f64 = 0.8;
 
@@ -117,8 +121,15 @@ impl<'a, L: Learner> Automatic<'a, L> {
         let (Some(majority), Some(minority)) = (&self.majority, &self.minority) else {
             return self.majority.as_ref().or(self.minority.as_ref());
         };
-        let needed = MINORITY_EVIDENCE * (0.5 - minority.core_share);
-        let is_blur = self.holds(majority, minority) || majority.relative_noise >= BLUR_NOISE;
+        let explains_little = majority.relative_noise >= BLUR_NOISE;
+        let is_blur = explains_little || self.holds(majority, minority);
+        let is_small = minority.core_share < 0.4;
+        let of_shape = if explains_little || !is_small {
+            0.0
+        } else {
+            UNIFORM_ADVANTAGE * self.refiner.electorate.total_votes
+        };
+        let needed = of_shape + MINORITY_EVIDENCE * (0.5 - minority.core_share);
         Some(if is_blur && minority.evidence.overall > majority.evidence.overall + needed {
             minority
         } else {

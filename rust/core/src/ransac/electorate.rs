@@ -7,7 +7,7 @@
 use super::learner::Learner;
 use super::remoteness::remote_rows;
 use crate::Result;
-use crate::linear::Responses;
+use crate::linear::{Design, Responses};
 use crate::numeric::{Random, Spread, try_collect};
 use crate::parallel::Context;
 
@@ -73,28 +73,30 @@ impl<L: Learner> Electorate<L> {
             sorted.sort_unstable_by(f64::total_cmp);
             let levels =
                 try_collect(sorted.chunk_by(|a, b| a == b).map(|ties| (ties[0], ties.len())))?;
-            for stuck in stuck_levels(&levels, sorted.len()) {
-                let is_stuck = |member: &(u32, f64)| y[member.0 as usize] == stuck;
-                let others =
-                    members.iter().filter(|member| !is_stuck(member)).map(|member| member.1);
-                // Half of the weight or more is no fault but the answer, and the rest must be able to judge.
-                if others.clone().sum::<f64>() > weight_of(&members) / 2.0
-                    && others.count() > 2 * whole.unknowns()
-                {
-                    let mut seen = 0;
-                    members.retain(|member| {
-                        seen += usize::from(is_stuck(member));
-                        !is_stuck(member) || seen <= STUCK_ROWS_KEPT
-                    });
-                    sorted.retain(|&value| value != stuck);
-                    stuck_values.push((target, stuck));
-                }
+            let common = stuck_levels(&levels, sorted.len());
+            let (suspects, others): (Vec<_>, Vec<_>) =
+                members.iter().partition(|member| common.contains(&y[member.0 as usize]));
+            // Half of the weight or more is no fault but the answer, unless it is a single point.
+            let is_stuck = others.len() > 2 * whole.unknowns()
+                && (weight_of(&suspects) < weight_of(&others)
+                    || (common.len() == 1
+                        && is_lone_point(context, whole.design(), &suspects, &others)?));
+            for stuck in common.into_iter().filter(|_| is_stuck) {
+                let mut seen = 0;
+                members.retain(|member| {
+                    seen += usize::from(y[member.0 as usize] == stuck);
+                    y[member.0 as usize] != stuck || seen <= STUCK_ROWS_KEPT
+                });
+                sorted.retain(|&value| value != stuck);
+                stuck_values.push((target, stuck));
             }
             steps.push(rounding_step(&levels));
             let spread = Spread::of(context, &sorted)?;
             horizons.push((HORIZON * spread.deviation).clamp(f64::MIN_POSITIVE, f64::MAX));
         }
 
+        let coverage = weight_of(&members) / whole_weight;
+        cap_heaviest(&mut members, whole.unknowns())?;
         let total = weight_of(&members);
         let squares: f64 = members.iter().map(|member| (member.1 / total).powi(2)).sum();
         let weights = try_collect(members.iter().map(|member| member.1 / total / squares))?;
@@ -132,7 +134,7 @@ impl<L: Learner> Electorate<L> {
             steps,
             horizons,
             stuck_values,
-            coverage: total / whole_weight,
+            coverage,
         })
     }
 }
@@ -168,6 +170,32 @@ fn subsample(responses: &Responses, size: usize, random: &mut Random) -> Result<
             random.spread(size, responses.rows()).map(|row| (row as u32, responses.weight(row))),
         ),
     }
+}
+
+/// Any model can pass through as many rows as it has unknowns, so that many heavy rows must not
+/// make a majority. They count as the next heaviest.
+fn cap_heaviest(members: &mut [(u32, f64)], unknowns: usize) -> Result<()> {
+    let mut weights = try_collect(members.iter().map(|member| member.1))?;
+    let place = weights.len().saturating_sub(unknowns + 1);
+    let cap = *weights.select_nth_unstable_by(place, f64::total_cmp).1;
+    members.iter_mut().for_each(|member| member.1 = member.1.min(cap));
+    Ok(())
+}
+
+/// Whether the `suspects` all have one X that hardly any other row has, as idle readings do.
+fn is_lone_point(
+    context: &Context,
+    design: Option<&Design>,
+    suspects: &[(u32, f64)],
+    others: &[(u32, f64)],
+) -> Result<bool> {
+    let Some(design) = design else { return Ok(false) };
+    let rows = try_collect(suspects.iter().chain(others).map(|member| member.0))?;
+    let values = design.matrix.copy_rows(context, &rows)?;
+    let is_there =
+        |&at: &usize| values.chunks_exact(rows.len()).all(|column| column[at] == column[0]);
+    Ok((0..suspects.len()).all(|at| is_there(&at))
+        && 10 * (suspects.len()..rows.len()).filter(is_there).count() < others.len())
 }
 
 /// The values that are far more common than their neighbours, given each value and its count.
@@ -206,9 +234,7 @@ fn rounding_step(levels: &[(f64, usize)]) -> f64 {
         (0.5..MOST_STEPS).contains(&(gap / step))
             && (gap / step - (gap / step).round()).abs() < 1e-3
     };
-    // Two common values that are closer show that the even gaps are no rounding.
-    let tied_closer = levels
-        .windows(2)
-        .any(|pair| pair[0].1 > 1 && pair[1].1 > 1 && pair[1].0 - pair[0].0 < 0.9 * step);
-    if gaps(2).filter(is_whole).count() >= 2 && !tied_closer { step } else { 0.0 }
+    // Any two values that are closer show that the even gaps are no rounding.
+    let has_closer = levels.windows(2).any(|pair| pair[1].0 - pair[0].0 < 0.9 * step);
+    if gaps(2).filter(is_whole).count() >= 2 && !has_closer { step } else { 0.0 }
 }

@@ -37,6 +37,10 @@ const PRIOR_ROWS: f64 = 2.0;
 /// Fewer outliers than this give no mean and spread of their own.
 const LEAST_NORMAL_OUTLIERS: f64 = 8.0;
 
+/// Outliers are never tighter than this share of the horizon. On exact data, a group that a fit
+/// leaves out would otherwise cost it nothing.
+const TIGHTEST_OUTLIERS: f64 = 1e-5;
+
 /// What it costs to claim that outliers have a shape, so that a few cannot do so by chance.
 const SHAPE_CHARGE: f64 = 2.0;
 
@@ -216,6 +220,7 @@ impl Residuals<'_> {
                 [value.abs().simd_gt(cut).select(standard * standard, zero)]
             },
         );
+        let least_spread = least_spread.max(TIGHTEST_OUTLIERS * self.horizon * inverse);
         let (total, spread) = (self.total_votes, (squares / count).sqrt().max(least_spread));
         let share = (noise.core / total).midpoint(1.0 - count / total);
 

@@ -221,7 +221,8 @@ impl<L: Learner> Problem<'_, L> {
         let (mut trusted, mut core) = (None, None);
         let most =
             (REFIT_VALUES / (inliers.len() * self.learner.unknowns())).clamp(REFITS.0, REFITS.1);
-        for _ in 0..if count >= least { most } else { 0 } {
+        // At threshold 0 the inliers lie on the model already, and a refit could only add rounding.
+        for _ in 0..if count >= least && threshold != 0.0 { most } else { 0 } {
             trusted = self.trusted(&inliers, &predictions, leader)?;
             let rows = trusted.as_ref().unwrap_or(&inliers);
             let refitted = match self.refit_from_core(&mut core, rows, &predictions, threshold)? {

@@ -100,7 +100,7 @@ proptest! {
     #[test]
     fn theil_sen_regression((width, values) in features_and_target(), intercept: bool, tolerance in 0.0..0.1, seed: u64) {
         let (x, y) = values.split_at(values.len() / (width + 1) * width);
-        let settings = TheilSenSettings { intercept, max_sweeps: 20, tolerance, seed, epsilons: [f64::EPSILON; 2] };
+        let settings = TheilSenSettings { intercept, max_sweeps: 20, tolerance, seed, epsilons: (&[f64::EPSILON; 4], f64::EPSILON) };
         if let Ok(fit) = rank::fit_theil_sen(&Context::new(1).unwrap(), Matrix::from_columns(y.len(), x), y, settings) {
             prop_assert!(fit.terms.len() == width + 1 && fit.terms.iter().all(|term| term.is_finite()));
         }
@@ -114,7 +114,7 @@ proptest! {
         let context = Context::new(1).unwrap();
         let (x, y) = values.split_at(values.len() / (width + 1) * width);
         let weights: Option<Vec<f64>> = weights.map(|powers| powers.iter().cycle().take(y.len()).map(|&power| 10f64.powf(power - powers[0]).min(1.0)).collect());
-        let Ok(design) = Design::new(&context, Matrix::from_columns(y.len(), x), intercept, f64::EPSILON) else { return Ok(()) };
+        let Ok(design) = Design::new(&context, Matrix::from_columns(y.len(), x), intercept, &[f64::EPSILON; 4]) else { return Ok(()) };
         let learner = Linear::new(design, Responses::new(&context, y.len(), y, weights.as_deref(), f64::EPSILON).unwrap());
         let threshold = threshold.map(f64::abs);
         let settings = Settings { threshold, max_trials: 40, seed, ..Settings::new(size.min(y.len())) };

@@ -16,7 +16,8 @@ fn fit_plane(context: &Context, threshold: Option<f64>) -> (Vec<f64>, Vec<bool>,
     };
     let y: Vec<f64> =
         (0..ROWS).map(|row| 3.0 * x[row] - 2.0 * x[ROWS + row] + 1.0 + error(row)).collect();
-    let design = Design::new(context, Matrix::from_columns(ROWS, x), true, f64::EPSILON).unwrap();
+    let design =
+        Design::new(context, Matrix::from_columns(ROWS, x), true, &[f64::EPSILON; 2]).unwrap();
     let learner =
         Linear::new(design, Responses::new(context, ROWS, &y, None, f64::EPSILON).unwrap());
     let outcome =
