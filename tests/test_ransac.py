@@ -39,6 +39,11 @@ def test_a_line_is_found_among_a_majority_of_scatter(share):
     )
 
 
+def test_a_far_cluster_that_grazes_the_fit_does_not_tilt_it():
+    problems = [make_problem("cluster", 0.4, 5000, 10, seed) for seed in range(40)]
+    assert error_ratios(Ransac, problems)[0] <= 1.2
+
+
 def test_clean_data_is_kept(rng):
     problem = make_problem("clean", 0, 20_000, 2, seed=0)
     assert 0.99 <= Ransac().fit(problem.X, problem.y).inlier_mask_.mean() < 1

@@ -27,4 +27,4 @@ for model, X, target in [
         if not name.startswith(("_", "estimator"))
     }
     cases.append((model, X, model.predict(X), attributes))
-Path(__file__).with_name(f"{fastrobust.__version__}.pickle").write_bytes(pickle.dumps(cases, 5))
+Path(__file__).with_name(f"{fastrobust.__version__}.pickle").write_bytes(pickle.dumps(cases, 4))

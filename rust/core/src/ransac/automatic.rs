@@ -8,7 +8,7 @@ use super::electorate::Electorate;
 use super::learner::{Learner, Loss};
 use super::problem::Problem;
 use super::refine::{Candidate, Refiner};
-use super::remoteness::has_plenty_of_rows;
+use super::remoteness::{beyond_voters, has_plenty_of_rows};
 use super::stopping::trials_for;
 use crate::numeric::{median, try_collect};
 use crate::{Error, Result};
@@ -248,6 +248,17 @@ impl<L: Learner> Contest<L> for Automatic<'_, L> {
                 &[]
             },
         })
+    }
+
+    fn distrusted_rows(&self) -> Result<Option<Vec<bool>>> {
+        let Refiner { problem, electorate } = &self.refiner;
+        let grazes = self.leader.as_ref().is_some_and(|(leader, _)| leader.grazes_remote_rows);
+        let designs = problem.learner.design().zip(electorate.learner.design()).filter(|_| grazes);
+        designs
+            .map(|(whole, voting)| {
+                beyond_voters(problem.context, whole, voting, &electorate.ballot)
+            })
+            .transpose()
     }
 
     /// A poor fit has a wide threshold and so seems to hold every row. Whatever the leader looks

@@ -42,6 +42,11 @@ pub(super) trait Contest<L: Learner> {
 
     fn leader(&self) -> Option<Leader<'_, L::Model>>;
 
+    /// Rows that take no part in refitting the leader, whatever their residual.
+    fn distrusted_rows(&self) -> Result<Option<Vec<bool>>> {
+        Ok(None)
+    }
+
     /// Trials to run before any stop rule is believed.
     fn least_trials(&self) -> u64;
 }

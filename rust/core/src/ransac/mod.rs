@@ -214,6 +214,10 @@ fn search<L: Learner>(
         batch = (2 * batch).min(largest_batch);
     }
     context.expect_steps(counters.trials);
-    let consensus = contest.leader().map(|leader| problem.settle(&leader)).transpose()?;
+    let distrusted = contest.distrusted_rows()?;
+    let consensus = contest
+        .leader()
+        .map(|leader| problem.settle(&leader, distrusted.as_deref()))
+        .transpose()?;
     Ok(Outcome { consensus, counters, converged: counters.trials >= needed })
 }

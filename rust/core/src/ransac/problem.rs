@@ -153,19 +153,23 @@ impl<L: Learner> Problem<'_, L> {
         Ok((0..targets).map(r_squared).sum::<f64>() / targets as f64)
     }
 
-    /// The inliers that may take part in a refit, if not all may: none that is stuck, and none that
-    /// is far out in a precise target, which a noisy one hides in their summed loss.
+    /// The inliers that may take part in a refit, if not all may: none that is distrusted or stuck,
+    /// and none that is far out in a precise target, which a noisy one hides in their sum.
     fn trusted(
         &self,
         inliers: &[bool],
         predictions: &[f64],
         leader: &Leader<L::Model>,
+        distrusted: Option<&[bool]>,
     ) -> Result<Option<Vec<bool>>> {
-        if leader.stuck_values.is_empty() && leader.cuts.is_empty() {
+        if leader.stuck_values.is_empty() && leader.cuts.is_empty() && distrusted.is_none() {
             return Ok(None);
         }
         let (responses, mut rows) =
             (self.learner.responses(), try_collect(inliers.iter().copied())?);
+        rows.iter_mut()
+            .zip(distrusted.unwrap_or_default())
+            .for_each(|(kept, &is_out)| *kept &= !is_out);
         for &(target, stuck) in leader.stuck_values {
             rows.iter_mut()
                 .zip(responses.target(target))
@@ -210,7 +214,11 @@ impl<L: Learner> Problem<'_, L> {
     }
 
     /// Refits the winner on its inliers until they stop changing, for as long as it stays valid.
-    pub fn settle(&self, leader: &Leader<L::Model>) -> Result<Consensus<L::Model>> {
+    pub fn settle(
+        &self,
+        leader: &Leader<L::Model>,
+        distrusted: Option<&[bool]>,
+    ) -> Result<Consensus<L::Model>> {
         let (context, responses, threshold) =
             (self.context, self.learner.responses(), leader.threshold);
         let mut model = leader.model.clone();
@@ -223,7 +231,7 @@ impl<L: Learner> Problem<'_, L> {
             (REFIT_VALUES / (inliers.len() * self.learner.unknowns())).clamp(REFITS.0, REFITS.1);
         // At threshold 0 the inliers lie on the model already, and a refit could only add rounding.
         for _ in 0..if count >= least && threshold != 0.0 { most } else { 0 } {
-            trusted = self.trusted(&inliers, &predictions, leader)?;
+            trusted = self.trusted(&inliers, &predictions, leader, distrusted)?;
             let rows = trusted.as_ref().unwrap_or(&inliers);
             let refitted = match self.refit_from_core(&mut core, rows, &predictions, threshold)? {
                 None => self.learner.fit(context, Rows::Masked(rows), Some(&model))?,

@@ -30,6 +30,9 @@ const LEAST_STEPS: f64 = 0.22;
 /// A row outside the fit gets room for the error of its prediction, up to this variance.
 const MOST_LEVERAGE: f64 = 10.0;
 
+/// Fewer remote rows than this near a fit cannot show whether they follow it.
+const LEAST_CLOUD: usize = 20;
+
 /// The evidence of `n` remote rows that agree is this times `sqrt(n)`: enough to settle a slope that
 /// the other rows leave open, and never enough to overrule them.
 const REMOTE_EVIDENCE: f64 = 2.0;
@@ -46,6 +49,9 @@ pub(super) struct Candidate<M> {
     /// The noise as a share of the horizon, in the noisiest target.
     pub relative_noise: f64,
     pub evidence: Evidence,
+    /// Whether the band merely cuts through a cloud of remote rows. Those inside it are then there
+    /// by chance, and their leverage would tilt a refit.
+    pub grazes_remote_rows: bool,
 }
 
 pub(super) struct Refiner<'a, L: Learner> {
@@ -273,7 +279,17 @@ impl<L: Learner> Refiner<'_, L> {
             self.residuals_of(&trial.model, residuals, target).evidence(self.problem.context, noise)
         };
         let evidence = noises.iter().enumerate().map(of_target).fold(of_remote, Evidence::plus);
+        let remote_within = |cuts: f64| {
+            let reach = cuts * noises[0].cut(learner.unknowns() as f64);
+            votes
+                .iter()
+                .zip(residuals)
+                .filter(|&(&vote, residual)| vote == 0.0 && residual.abs() <= reach)
+                .count()
+        };
+        let (inside, near) = (remote_within(1.0), remote_within(3.0));
         evidence.overall.is_finite().then(|| Candidate {
+            grazes_remote_rows: near >= LEAST_CLOUD && 2 * near >= 3 * inside,
             cuts: noises.iter().map(|noise| noise.cut(learner.unknowns() as f64)).collect(),
             core_share: noises.iter().map(|noise| noise.core / total_votes).fold(1.0, f64::min),
             relative_noise: noises
@@ -299,6 +315,7 @@ impl<L: Learner> Refiner<'_, L> {
             cuts: (0..self.electorate.horizons.len()).map(cut).collect(),
             inliers: vec![true; self.electorate.votes.len()],
             core_share: 1.0,
+            grazes_remote_rows: false,
             relative_noise: 1.0,
             evidence: Evidence::flat(f64::NEG_INFINITY),
             trial,

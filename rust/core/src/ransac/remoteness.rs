@@ -77,6 +77,37 @@ pub(super) fn remote_rows(context: &Context, design: &Design) -> Result<Vec<bool
     Ok(remote)
 }
 
+/// Marks the rows of the whole data that lie well outside the range of the voters in some feature.
+pub(super) fn beyond_voters(
+    context: &Context,
+    whole: &Design,
+    electorate: &Design,
+    ballot: &[u32],
+) -> Result<Vec<bool>> {
+    /// More rows reach farther, so the range grows by this share of itself at either end.
+    const ALLOWANCE: f64 = 0.1;
+    let voters = electorate.matrix.copy_rows(context, ballot)?;
+    let range = |column: &[f64]| {
+        let (low, high) = column
+            .iter()
+            .fold((f64::MAX, f64::MIN), |(low, high), &value| (low.min(value), high.max(value)));
+        low - ALLOWANCE * (high - low)..=high + ALLOWANCE * (high - low)
+    };
+    let ranges: Vec<_> = voters.chunks_exact(ballot.len()).map(range).collect();
+    let mut beyond = zeroed_vec(whole.rows())?;
+    context.fill(&mut beyond, whole.matrix.piece(), |place, beyond| {
+        let values = whole.matrix.copy_rows(context, &try_collect(place.map(|row| row as u32))?)?;
+        for (column, range) in values.chunks_exact(beyond.len()).zip(&ranges) {
+            beyond
+                .iter_mut()
+                .zip(column)
+                .for_each(|(is_beyond, value)| *is_beyond |= !range.contains(value));
+        }
+        Ok(())
+    })?;
+    Ok(beyond)
+}
+
 /// Marks all that lie beyond the first octave of distance that is nearly empty by comparison.
 fn mark_beyond_gap(distances: &[f64], remote: &mut [bool]) {
     let past = |limit: f64, side: f64| {
