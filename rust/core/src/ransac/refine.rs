@@ -287,9 +287,9 @@ impl<L: Learner> Refiner<'_, L> {
                 .filter(|&(&vote, residual)| vote == 0.0 && residual.abs() <= reach)
                 .count()
         };
-        let (inside, near) = (remote_within(1.0), remote_within(3.0));
+        let (inside, near) = (remote_within(1.0), remote_within(2.0));
         evidence.overall.is_finite().then(|| Candidate {
-            grazes_remote_rows: near >= LEAST_CLOUD && 2 * near >= 3 * inside,
+            grazes_remote_rows: near >= LEAST_CLOUD && 3 * near >= 4 * inside,
             cuts: noises.iter().map(|noise| noise.cut(learner.unknowns() as f64)).collect(),
             core_share: noises.iter().map(|noise| noise.core / total_votes).fold(1.0, f64::min),
             relative_noise: noises
