@@ -73,32 +73,21 @@ pub struct RansacOptions {
 
 impl RansacOptions {
     fn settings(self) -> ransac::Settings {
-        let Self {
-            min_samples,
-            threshold,
-            max_trials,
-            max_skips,
-            stop_n_inliers,
-            stop_score,
-            stop_probability,
-            loss,
-            seed,
-        } = self;
-        let loss = match &*loss {
+        let loss = match &*self.loss {
             "absolute_error" => Loss::Absolute,
             "squared_error" => Loss::Squared,
             _ => Loss::Custom,
         };
         ransac::Settings {
-            min_samples,
-            threshold,
-            max_trials,
-            max_skips,
-            stop_n_inliers,
-            stop_score,
-            stop_probability,
+            min_samples: self.min_samples,
+            threshold: self.threshold,
+            max_trials: self.max_trials,
+            max_skips: self.max_skips,
+            stop_n_inliers: self.stop_n_inliers,
+            stop_score: self.stop_score,
+            stop_probability: self.stop_probability,
             loss,
-            seed,
+            seed: self.seed,
         }
     }
 }

@@ -36,6 +36,9 @@ const MINORITY_EVIDENCE: f64 = 12.0;
 /// no sign of a minority: ln(2 pi e / 12) / 2.
 const UNIFORM_ADVANTAGE: f64 = 0.176;
 
+/// A core with more of the rows than this is no chance stripe of uniform noise.
+const LARGEST_CHANCE_CORE: f64 = 0.4;
+
 /// One fit holds another if it has this share of the other's inliers.
 const OVERLAP: f64 = 0.8;
 
@@ -123,7 +126,7 @@ impl<'a, L: Learner> Automatic<'a, L> {
         };
         let explains_little = majority.relative_noise >= BLUR_NOISE;
         let is_blur = explains_little || self.holds(majority, minority);
-        let is_small = minority.core_share < 0.4;
+        let is_small = minority.core_share < LARGEST_CHANCE_CORE;
         let of_shape = if explains_little || !is_small {
             0.0
         } else {

@@ -13,6 +13,9 @@ use crate::parallel::{CHUNK, Context, vectorized};
 const REFITS: (usize, usize) = (10, 50);
 const REFIT_VALUES: usize = 1 << 24;
 
+/// A row is far out in one target at this many times its cut, which normal noise never reaches.
+const FAR_OUT_CUTS: f64 = 2.0;
+
 /// The core of a refit lies within this share of the threshold. It pays from these many unknowns
 /// and rows on.
 const CORE_SHARE: f64 = 0.75;
@@ -179,7 +182,7 @@ impl<L: Learner> Problem<'_, L> {
             leader.cuts.iter().zip(predictions.chunks_exact(inliers.len())).enumerate()
         {
             for ((kept, y), fitted) in rows.iter_mut().zip(responses.target(target)).zip(fitted) {
-                *kept &= (y - fitted).abs() <= 2.0 * cut;
+                *kept &= (y - fitted).abs() <= FAR_OUT_CUTS * cut;
             }
         }
         Ok(rows.contains(&true).then_some(rows))
