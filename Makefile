@@ -5,7 +5,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PIP_QUIET := 1
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo test lint format fuzz bench accuracy wheel wheel-test
+.PHONY: build demo test lint format fuzz bench accuracy real wheel wheel-test
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -44,6 +44,9 @@ bench: build
 
 accuracy: build
 	$(BIN)/python benches/accuracy.py $(ARGS)
+
+real: build
+	$(BIN)/python benches/real.py $(ARGS)
 
 # The wheel is built from the sdist, which proves that the sdist is complete.
 wheel: .venv/installed
