@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from fastrobust import Ransac, TheilSen
 from report import print_table
@@ -11,7 +12,13 @@ from sklearn.linear_model import RANSACRegressor, TheilSenRegressor
 
 Case = tuple[str, float, str]
 
-BEYOND_THE_GOAL = [("scatter", 0.6), ("scatter", 0.7), ("cluster", 0.4), ("near plane", 0.4)]
+HARD_CASES = [
+    ("scatter", 0.6),
+    ("scatter", 0.7),
+    ("cluster", 0.4),
+    ("near plane", 0.4),
+    ("floor", 0.4),
+]
 THEIL_SEN_CASES = [
     ("clean", 0),
     ("scatter", 0.3),
@@ -57,9 +64,14 @@ def main() -> None:
     seeds = parser.parse_args().seeds
     warnings.simplefilter("ignore")
 
-    cases = [(kind, share, "normal") for kind, share in RANSAC_CASES + BEYOND_THE_GOAL]
-    sizes = [(36, 1), (40, 3), (60, 10), (100, 1), (300, 10), (100_000, 1), (100_000, 10)]
-    compare(Ransac, lambda: RANSACRegressor(random_state=0), cases, sizes, (300, 10), seeds)
+    peer = partial(RANSACRegressor, random_state=0)
+    cases = [(kind, share, "normal") for kind, share in RANSAC_CASES + HARD_CASES]
+    sizes = [(36, 1), (40, 3), (60, 10), (100, 1), (500, 1), (300, 10), (10**5, 1), (10**5, 10)]
+    compare(Ransac, peer, cases, sizes, (300, 10), seeds)
+
+    kinds = ("dummy", "skewed", "polynomial")
+    cases = [(kind, share, columns) for columns in kinds for kind, share in RANSAC_CASES]
+    compare(Ransac, peer, cases, [(100, 3), (500, 3), (300, 10), (10_000, 10)], (300, 10), seeds)
 
     kinds = ("normal", "correlated", "dummy", "polynomial")
     cases = [(kind, share, columns) for columns in kinds for kind, share in THEIL_SEN_CASES]

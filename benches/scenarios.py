@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 RANSAC_CASES = [
-    *((kind, 0) for kind in ("clean", "weak", "student", "rounded", "exact")),
+    *((kind, 0) for kind in ("clean", "weak", "student", "growing", "exact")),
+    *((kind, 0) for kind in ("rounded", "coarse", "heaped", "sound cluster")),
     ("scatter", 0.2),
     ("scatter", 0.45),
     ("leverage", 0.4),
@@ -89,12 +90,28 @@ def make_problem(
 
     coef, intercept = draw_coef() * (0.03 if kind == "weak" else 1), rng.normal(0, 5)
     noise = rng.standard_t(3, rows) if kind == "student" else rng.normal(size=rows)
-    y = X @ coef + intercept + {"exact": 0, "rounded": 0.3}.get(kind, 1) * noise
+    signal = X @ coef + intercept
+    y = signal + {"exact": 0, "rounded": 0.3, "heaped": 2}.get(kind, 1) * noise
     bad = rng.permutation(rows) < round(share * rows)
     count = int(bad.sum())
     match kind:
         case "rounded":
             y = y.round()
+        case "coarse":
+            step = signal.std() * rng.uniform(0.5, 2)
+            y = step * (y / step).round()
+        case "heaped":
+            y = np.where(rng.random(rows) < 0.6, 5 * (y / 5).round(), y.round())
+        case "growing":
+            size = np.abs(signal - np.quantile(signal, 0.05))
+            y = signal + (0.1 + size / size.mean()) * noise
+        case "sound cluster":
+            offset = 100 * X[:, -1].std() * (rng.random(rows) < 0.3)
+            X[:, -1] += offset
+            y += coef[-1] * offset
+        case "floor":
+            bad = np.argsort(np.argsort(signal)) < count
+            y[bad] = signal[~bad].min() + noise[bad]
         case "scatter":
             y[bad] = rng.uniform(y.min(), y.max(), count)
         case "leverage":
