@@ -4,8 +4,10 @@ from fastrobust import Ransac
 from numpy.testing import assert_allclose, assert_array_equal
 from scenarios import RANSAC_CASES, error_ratios, make_problem
 from scipy import sparse
+from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LinearRegression, Ridge, SGDRegressor
+from sklearn.linear_model import LinearRegression, PoissonRegressor, Ridge, SGDRegressor
+from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
@@ -46,7 +48,9 @@ def test_a_far_cluster_that_grazes_the_fit_does_not_tilt_it():
 
 def test_clean_data_is_kept(rng):
     problem = make_problem("clean", 0, 20_000, 2, seed=0)
-    assert 0.99 <= Ransac().fit(problem.X, problem.y).inlier_mask_.mean() < 1
+    model = Ransac().fit(problem.X, problem.y)
+    assert model.inlier_mask_.mean() >= 0.999
+    assert model.threshold_ < 8
     x = np.arange(400) % 40
     rounded = np.round(2 * x + rng.normal(0, 0.5, 400))
     assert Ransac().fit(x[:, None], rounded).inlier_mask_.mean() > 0.98
@@ -101,7 +105,7 @@ def test_the_mask_and_the_model_belong_together(threshold, min_samples):
     assert_allclose(model.estimator_.predict(problem.X), model.predict(problem.X), atol=1e-12)
     if threshold != 0.3:
         refit = LinearRegression().fit(problem.X[model.inlier_mask_], problem.y[model.inlier_mask_])
-        assert_allclose(model.coef_, refit.coef_)
+        assert_allclose(model.coef_, refit.coef_, atol=0 if threshold else 0.01)
 
 
 def test_the_most_inliers_win_and_then_the_least_squares():
@@ -153,7 +157,7 @@ def test_weights(rng):
     )
     mask = model.inlier_mask_
     assert_allclose(
-        model.coef_, LinearRegression().fit(x[mask, None], y[mask], weights[mask]).coef_
+        model.coef_, LinearRegression().fit(x[mask, None], y[mask], weights[mask]).coef_, atol=1e-4
     )
 
 
@@ -262,3 +266,28 @@ def test_an_exception_in_a_callback_arrives_unchanged(line, name):
     with pytest.raises(LookupError) as caught:
         Ransac(**{name: value}).fit(*line[:2])
     assert caught.value is raised
+
+
+def test_the_score_is_that_of_the_estimator(rng):
+    X = rng.normal(size=(80, 1))
+    y, weights = rng.poisson(np.exp(2 + X[:, 0] / 2)), rng.random(80)
+    model = Ransac(PoissonRegressor(), min_samples=5, max_trials=10).fit(X, y)
+    assert model.score(X, y, weights) == model.estimator_.score(X, y, weights)
+    assert model.score(X, y) != pytest.approx(r2_score(y, model.predict(X)))
+
+
+def test_weights_are_routed_as_the_estimator_asks(line, rng):
+    X, y, weights = *line[:2], rng.random(50)
+    expected = Ransac(Ridge(), min_samples=5).fit(X, y, weights).coef_
+    with config_context(enable_metadata_routing=True):
+        inner = Ridge().set_fit_request(sample_weight=True)
+        pipeline = make_pipeline(Ransac(inner, min_samples=5)).fit(X, y, sample_weight=weights)
+    assert_array_equal(pipeline[0].coef_, expected)
+
+
+def test_the_warning_advises_a_smaller_sample_only_where_there_is_one():
+    problem = make_problem("wild", 0.4, 300, 20, seed=0)
+    with pytest.warns(ConvergenceWarning, match="to accept this$"):
+        Ransac(residual_threshold=3).fit(problem.X, problem.y)
+    with pytest.warns(ConvergenceWarning, match="lower min_samples"):
+        Ransac(residual_threshold=3, min_samples=22).fit(problem.X, problem.y)

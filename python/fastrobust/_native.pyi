@@ -40,7 +40,7 @@ def fit_theil_sen(
     epsilons: tuple[list[float], float],
     options: tuple[bool, int, float, int],
     run: Run,
-) -> tuple[list[float], int, bool]: ...
+) -> tuple[list[float], NDArray[np.bool_] | None, int, bool]: ...
 def ransac_linear(
     matrix: _Matrix,
     responses: _Responses,

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable
+from copy import deepcopy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +12,8 @@ from sklearn.base import MetaEstimatorMixin, MultiOutputMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.utils import get_tags
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from . import _native
 from ._arrays import Array
@@ -41,9 +43,10 @@ class _Options(NamedTuple):
 class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
     """RANSAC regression that finds its own threshold.
 
-    Fits many small random samples in parallel, keeps the model that the most rows agree with, and
-    refits it on those inliers until they stop changing. The parameters are those of scikit-learn's
-    ``RANSACRegressor``, but the default threshold comes from the noise around the fit.
+    Fits many small random samples in parallel. With a threshold, it keeps the model that the most
+    rows agree with, and refits it on those inliers until they stop changing. Without one, the best
+    models are refined under a model of the noise and the outliers, which also gives the threshold.
+    The parameters are those of scikit-learn's ``RANSACRegressor``.
 
     Parameters
     ----------
@@ -53,8 +56,8 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     min_samples : int or float, optional
         The rows in a sample, or their share if below 1. By default one more than the features.
     residual_threshold : float, optional
-        The largest `loss` of an inlier. By default it is estimated, at about three standard
-        deviations of the noise.
+        The largest `loss` of an inlier. By default it is estimated: the distance at which a row is
+        as likely an outlier as not.
     max_trials : int, optional
         The most samples to try. By default 20,000, with a ``ConvergenceWarning`` if they do not
         reach `stop_probability`.
@@ -208,11 +211,53 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
                 "iterations than `max_skips`. The n_skips_* attributes say why; raise max_skips"
             )
         elif self.max_trials is None and not converged and options.stop_probability < 1:
+            can_shrink = options.min_samples > self.n_features_in_ + 1
             self._warn(
                 f"{self.n_trials_} trials did not reach stop_probability={self.stop_probability}, "
-                "so a better fit may exist. Set max_trials, or lower min_samples"
+                "so a better fit may exist. Set max_trials to search for longer, or to accept this"
+                + (", or lower min_samples" if can_shrink else "")
             )
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Score the fitted model on all the given rows.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+            The features.
+        y : array_like of shape (n_samples,) or (n_samples, n_targets)
+            The true targets.
+        sample_weight : array_like of shape (n_samples,), optional
+            How much each row counts.
+
+        Returns
+        -------
+        float
+            The score of `estimator`; by default R².
+        """
+        check_is_fitted(self)
+        if self._fitted_natively:
+            return float(super().score(X, y, sample_weight))
+        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        features = read_features(self, X, reset=False, sparse=True)
+        return float(self.estimator_.score(features.floats, y, **weights))
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn who wants ``sample_weight``: by default, as `estimator` does.
+
+        Returns
+        -------
+        MetadataRequest
+            The requests of `fit` and `score`.
+        """
+        own = deepcopy(super().get_metadata_routing())
+        inner = get_routing_for_object(self.estimator)
+        for method in ("fit", "score") if isinstance(inner, MetadataRequest) else ():
+            if getattr(own, method).requests.get("sample_weight") is None:
+                alias = getattr(inner, method).requests.get("sample_weight")
+                getattr(own, method).add_request(param="sample_weight", alias=alias)
+        return own
 
     @staticmethod
     def _warn(message: str) -> None:
@@ -325,9 +370,9 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
                 to_native(features.shifted(origins)), responses, intercept, options, callbacks, run
             )
         else:
-            learner = Learner(
-                self._prototype(weights, options.seed), features.floats, targets.floats, weights
-            )
+            prototype = self._prototype(weights, options.seed)
+            unit = 1.0 if weights is None else weights.max()
+            learner = Learner(prototype, features.floats, targets.floats, weights, unit)
             unknowns = min(options.min_samples, self.n_features_in_ + 1)
             with config_context(assume_finite=True):
                 report = _native.ransac_python(

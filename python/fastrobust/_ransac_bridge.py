@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import has_fit_parameter
 
 from ._arrays import Array
 
@@ -32,19 +33,32 @@ class Learner:
     X: Any
     y: Array
     weights: Array | None
+    weight_unit: float
+    """The caller's weight that the core counts as 1."""
 
-    def subset(self, rows: Array) -> "Learner":
-        """Bind the estimator to some of the rows."""
-        weights = None if self.weights is None else self.weights[rows]
-        return Learner(self.prototype, self.X[rows], self.y[rows], weights)
+    def subset(self, rows: Array, weights: Array | None) -> "Learner":
+        """Bind the estimator to some of the rows, with new weights in the core's unit."""
+        if weights is not None:
+            weights = weights * self.weight_unit
+        elif self.weights is not None:
+            weights = self.weights[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
 
-    def fit(self, rows: Array) -> Any:
+    def fit(self, rows: Array, factors: Array | None = None) -> Any:
         """Return a copy of the estimator, fitted to some of the rows."""
-        model, part = deepcopy(self.prototype), self.subset(rows)
+        model, weights = deepcopy(self.prototype), factors
+        if self.weights is not None:
+            weights = self.weights[rows] * (1 if factors is None else factors)
         model.fit(
-            part.X, part.y, **({} if part.weights is None else {"sample_weight": part.weights})
+            self.X[rows], self.y[rows], **({} if weights is None else {"sample_weight": weights})
         )
         return model
+
+    def fit_weighted(self, factors: Array) -> Any:
+        """Fit with each row's weight multiplied, or else to the rows that count at least half."""
+        if not has_fit_parameter(self.prototype, "sample_weight"):
+            return self.fit(factors >= factors.max() / 2)
+        return self.fit(factors > 0, factors[factors > 0])
 
     def predict(self, model: Any) -> Array:
         """Predict all rows, one target after another."""

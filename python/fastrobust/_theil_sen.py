@@ -13,11 +13,12 @@ from ._regressor import LinearRegressor, seed_from
 
 
 class TheilSen(LinearRegressor):
-    """Theil-Sen regression: exact, in O(n log n) time.
+    """Theil-Sen regression, in O(n log n) time.
 
-    With one feature, the slope is the median of the slopes between all pairs of rows, at any
-    size. With several, exact Theil-Sen slopes are taken feature by feature until they settle,
-    with gross outliers set aside. The intercept is the median residual of the rows used.
+    With one feature it is exact: the slope is the median of the slopes between all pairs of rows,
+    at any size. With several it is a seeded, trimmed procedure: gross outliers are set aside, and
+    Theil-Sen slopes are taken feature by feature until they settle. The intercept is the median
+    residual of the rows used.
 
     Parameters
     ----------
@@ -41,6 +42,8 @@ class TheilSen(LinearRegressor):
         The slopes. A column that depends on earlier ones or on the intercept gets 0.
     intercept_ : float
         The intercept.
+    inlier_mask_ : ndarray of bool of shape (n_samples,)
+        The rows that the slopes were taken from: all of them for one feature.
     n_iter_ : int
         The number of sweeps; 1 for one feature.
     n_features_in_ : int
@@ -50,7 +53,7 @@ class TheilSen(LinearRegressor):
 
     See Also
     --------
-    Ransac : Withstands more outliers, and says which rows they are.
+    Ransac : Withstands more outliers.
 
     Examples
     --------
@@ -112,13 +115,14 @@ class TheilSen(LinearRegressor):
             matrix = features.shifted(origins)
             if matrix.shape[1] == 1:
                 matrix = np.asarray(matrix, np.float64)
-            terms, self.n_iter_, settled = _native.fit_theil_sen(
+            terms, used, self.n_iter_, settled = _native.fit_theil_sen(
                 matrix,
                 target.shifted(y_origins),
                 (features.epsilons, max(target.epsilons)),
                 options,
                 run,
             )
+        self.inlier_mask_ = np.ones(len(matrix), bool) if used is None else used
         self._keep_terms(terms, (), origins, y_origins)
         if not settled:
             message = (

@@ -3,12 +3,22 @@
 use fastrobust_core::batch::{Column, Layout, Table, Values};
 use fastrobust_core::linear::{Dense, Matrix, Sparse};
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::execute::exception;
 
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
 type Integers<'py> = PyReadonlyArray1<'py, i64>;
+
+/// The value that an option's name stands for.
+pub fn choice<T: Copy>(name: &Bound<PyAny>, choices: &[(&str, T)]) -> PyResult<T> {
+    let name: String = name.extract()?;
+    let found = choices.iter().find(|choice| choice.0 == name);
+    found
+        .map(|choice| choice.1)
+        .ok_or_else(|| PyValueError::new_err(format!("unknown option {name:?}")))
+}
 
 #[derive(FromPyObject)]
 enum ValuesArgument<'py> {

@@ -1,14 +1,16 @@
 //! The native halves of `TheilSen` and `Ransac`.
 
 use fastrobust_core::linear::{self, Design, Responses};
-use fastrobust_core::rank::{self, TheilSenSettings};
-use fastrobust_core::ransac::{self, Callbacks, Counters, Linear, Loss, Outcome};
+use fastrobust_core::ransac::{Counters, Limits, Outcome};
+use fastrobust_core::regression::{self, Callbacks, Linear, Loss, Settings, TheilSenSettings};
 use numpy::{IntoPyArray, PyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, MatrixArgument};
+use crate::arrays::{Floats, MatrixArgument, choice};
 use crate::execute::Run;
 use crate::python_model::{PythonCallbacks, PythonLearner, ToPython};
+
+type Mask<'py> = Bound<'py, PyArray1<bool>>;
 
 #[pyfunction]
 pub fn all_finite(py: Python, matrix: MatrixArgument, run: Run) -> PyResult<bool> {
@@ -33,16 +35,16 @@ pub fn predict(
 }
 
 /// `options` are `fit_intercept`, `max_iter`, `tol` and the seed. Returns the coefficients followed
-/// by the intercept, the sweeps made, and whether they settled.
+/// by the intercept, the rows used unless all were, the sweeps made, and whether they settled.
 #[pyfunction]
-pub fn fit_theil_sen(
-    py: Python,
+pub fn fit_theil_sen<'py>(
+    py: Python<'py>,
     matrix: MatrixArgument,
     y: Floats,
     epsilons: (Vec<f64>, f64),
     options: (bool, usize, f64, u64),
     run: Run,
-) -> PyResult<(Vec<f64>, usize, bool)> {
+) -> PyResult<(Vec<f64>, Option<Mask<'py>>, usize, bool)> {
     let (matrix, y, (intercept, max_sweeps, tolerance, seed)) =
         (matrix.view()?, y.as_slice()?, options);
     let settings = TheilSenSettings {
@@ -54,8 +56,8 @@ pub fn fit_theil_sen(
     };
     let effort = 25 * matrix.stored() * matrix.columns();
     let fit =
-        run.execute(py, effort, |context| rank::fit_theil_sen(context, matrix, y, settings))?;
-    Ok((fit.terms, fit.sweeps, fit.settled))
+        run.execute(py, effort, |context| regression::fit_theil_sen(context, matrix, y, settings))?;
+    Ok((fit.terms, fit.inliers.map(|inliers| inliers.into_pyarray(py)), fit.sweeps, fit.settled))
 }
 
 #[derive(FromPyObject)]
@@ -67,28 +69,28 @@ pub struct RansacOptions {
     stop_n_inliers: f64,
     stop_score: f64,
     stop_probability: f64,
-    loss: String,
+    #[pyo3(from_py_with = loss_named)]
+    loss: Loss,
     seed: u64,
 }
 
+fn loss_named(name: &Bound<PyAny>) -> PyResult<Loss> {
+    choice(
+        name,
+        &[
+            ("absolute_error", Loss::Absolute),
+            ("squared_error", Loss::Squared),
+            ("callable", Loss::Custom),
+        ],
+    )
+}
+
 impl RansacOptions {
-    fn settings(self) -> ransac::Settings {
-        let loss = match &*self.loss {
-            "absolute_error" => Loss::Absolute,
-            "squared_error" => Loss::Squared,
-            _ => Loss::Custom,
-        };
-        ransac::Settings {
-            min_samples: self.min_samples,
-            threshold: self.threshold,
-            max_trials: self.max_trials,
-            max_skips: self.max_skips,
-            stop_n_inliers: self.stop_n_inliers,
-            stop_score: self.stop_score,
-            stop_probability: self.stop_probability,
-            loss,
-            seed: self.seed,
-        }
+    fn settings(self) -> Settings {
+        let Self { min_samples, threshold, stop_n_inliers, stop_score, loss, .. } = self;
+        let Self { max_trials, max_skips, stop_probability, seed, .. } = self;
+        let limits = Limits { max_trials, max_skips, stop_probability, seed };
+        Settings { min_samples, threshold, stop_n_inliers, stop_score, loss, limits }
     }
 }
 
@@ -103,13 +105,13 @@ impl ResponsesArgument<'_> {
 }
 
 /// The model, the inliers and the threshold; the trials and the three skips; whether it converged.
-type Report<'py> = (Option<(Py<PyAny>, Bound<'py, PyArray1<bool>>, f64)>, [u64; 4], bool);
+type Report<'py> = (Option<(Py<PyAny>, Mask<'py>, f64)>, [u64; 4], bool);
 
 fn report<'py>(py: Python<'py>, outcome: Outcome<impl ToPython>) -> PyResult<Report<'py>> {
     let Counters { trials, no_inliers, invalid_data, invalid_model } = outcome.counters;
     let consensus = match outcome.consensus {
         Some(found) => {
-            Some((found.model.to_python(py), found.inliers.into_pyarray(py), found.threshold))
+            Some((found.fit.to_python(py), found.inliers.into_pyarray(py), found.threshold))
         }
         None => None,
     };
@@ -131,8 +133,8 @@ pub fn ransac_linear<'py>(
     let ResponsesArgument(_, rows, _, (ref x_epsilons, y_epsilon)) = responses;
     // Trials beyond a few per unknown are run only on hard data, or on request.
     let unknowns = matrix.columns() as u64 + 1;
-    let trials = if settings.stop_probability == 1.0 {
-        settings.max_trials
+    let trials = if settings.limits.stop_probability == 1.0 {
+        settings.limits.max_trials
     } else {
         4 * unknowns * unknowns
     };
@@ -141,7 +143,7 @@ pub fn ransac_linear<'py>(
     let outcome = run.execute(py, effort, |context| {
         let design = Design::new(context, matrix, intercept, x_epsilons)?;
         let learner = Linear::new(design, Responses::new(context, rows, y, weights, y_epsilon)?);
-        ransac::fit(
+        regression::fit_ransac(
             context,
             &learner,
             callbacks.as_ref().map(|callbacks| callbacks as &dyn Callbacks<_>),
@@ -166,7 +168,7 @@ pub fn ransac_python<'py>(
     let ResponsesArgument(_, rows, _, (_, y_epsilon)) = responses;
     let outcome = run.execute(py, 0, |context| {
         let responses = Responses::new(context, rows, y, weights, y_epsilon)?;
-        ransac::fit(
+        regression::fit_ransac(
             context,
             &PythonLearner { learner, responses, unknowns },
             Some(&callbacks),

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use fastrobust_core::linear::{LinearModel, Responses, Rows};
 use fastrobust_core::numeric::try_collect;
 use fastrobust_core::parallel::Context;
-use fastrobust_core::ransac::{Callbacks, Learner};
+use fastrobust_core::regression::{Callbacks, Learner};
+use fastrobust_core::robust::Regressor;
 use fastrobust_core::{Error, Result};
 use numpy::{Element, IntoPyArray, PyArray1};
 use pyo3::prelude::*;
@@ -55,8 +56,8 @@ pub struct PythonLearner<'a> {
     pub unknowns: usize,
 }
 
-impl Learner for PythonLearner<'_> {
-    type Model = Fitted;
+impl Regressor for PythonLearner<'_> {
+    type Fit = Fitted;
 
     fn responses(&self) -> &Responses<'_> {
         &self.responses
@@ -67,8 +68,10 @@ impl Learner for PythonLearner<'_> {
     }
 
     fn subset(&self, _: &Context, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self> {
-        let learner =
-            with_python(|py| self.learner.call_method1(py, "subset", (array(py, rows)?,)))?;
+        let learner = with_python(|py| {
+            let weights = weights.as_deref().map(|weights| array(py, weights)).transpose()?;
+            self.learner.call_method1(py, "subset", (array(py, rows)?, weights))
+        })?;
         Ok(Self {
             learner,
             responses: self.responses.subset(rows, weights)?,
@@ -78,12 +81,13 @@ impl Learner for PythonLearner<'_> {
 
     fn fit(&self, _: &Context, rows: Rows, _: Option<&Fitted>) -> Result<Option<Fitted>> {
         with_python(|py| {
-            let rows = match rows {
-                Rows::All => pyo3::types::PySlice::full(py).into_any(),
-                Rows::Listed(rows) => array(py, rows)?.into_any(),
-                Rows::Masked(mask) => array(py, mask)?.into_any(),
+            let (method, rows) = match rows {
+                Rows::All => ("fit", pyo3::types::PySlice::full(py).into_any()),
+                Rows::Listed(rows) => ("fit", array(py, rows)?.into_any()),
+                Rows::Masked(mask) => ("fit", array(py, mask)?.into_any()),
+                Rows::Weighted(weights) => ("fit_weighted", array(py, weights)?.into_any()),
             };
-            Ok(Some(Arc::new(self.learner.call_method1(py, "fit", (rows,))?)))
+            Ok(Some(Arc::new(self.learner.call_method1(py, method, (rows,))?)))
         })
     }
 
@@ -92,7 +96,9 @@ impl Learner for PythonLearner<'_> {
             copy_out(self.learner.bind(py).call_method1("predict", (model.to_python(py),))?, out)
         })
     }
+}
 
+impl Learner for PythonLearner<'_> {
     fn score(&self, model: &Fitted, inliers: &[bool]) -> Result<Option<f64>> {
         with_python(|py| {
             self.learner

@@ -1,7 +1,7 @@
 //! The mathematics of fastrobust: exact rank-based regression, and parallel RANSAC.
 //!
-//! Modules import downwards only: [`batch`], then [`rank`], then [`ransac`], then [`slopes`] and
-//! [`linear`], then [`numeric`], then [`parallel`].
+//! Modules import downwards only: [`batch`] and [`regression`], then [`rank`], [`ransac`] and
+//! [`robust`], then [`slopes`] and [`linear`], then [`numeric`], then [`parallel`].
 
 pub mod batch;
 mod error;
@@ -10,6 +10,8 @@ pub mod numeric;
 pub mod parallel;
 pub mod rank;
 pub mod ransac;
+pub mod regression;
+pub mod robust;
 pub mod slopes;
 
 pub use error::{Error, Result};

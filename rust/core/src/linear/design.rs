@@ -1,7 +1,7 @@
 //! A matrix made ready for fitting: robustly standardised, and without dependent columns.
 
 use super::matrix::{Matrix, Rows, Tile, TileRows};
-use super::triangle::Triangle;
+use super::triangle::{Accumulator, Triangle};
 use crate::Result;
 use crate::error::{check_row_count, no_varying_column};
 use crate::numeric::{Random, Spread, try_collect};
@@ -12,6 +12,9 @@ pub(super) const SPREAD_SAMPLE: usize = 127;
 
 /// A column is dependent if less than this share of it is new. Cubes of calendar years have 1e-6.
 const DEPENDENCE: f64 = 1e-10;
+
+/// Ordinary values are scaled to at most this, so that their squares stay finite.
+const WIDEST_RANGE: f64 = 1e100;
 
 /// Rows that a subsample gets for a column that is nearly always the same, such as a rare dummy.
 const RARE_ROWS: usize = 32;
@@ -56,7 +59,11 @@ impl<'a> Design<'a> {
             let origin = if intercept { spread.centre } else { 0.0 };
             let size = (spread.centre - origin).abs().max(spread.deviation);
             let size = if size > 0.0 { size } else { spread.centre.abs() };
-            let scale = if size.is_normal() { libm::scalbn(1.0, -libm::ilogb(size)) } else { 1.0 };
+            // A bell-shaped column has most of its values hundreds of decades below its peak.
+            let peak = values.iter().fold(0.0, |peak, value| value.abs().clamp(peak, 1.0));
+            let size = size.max(peak * WIDEST_RANGE.recip());
+            let exponent = if size > 0.0 && size.is_finite() { libm::ilogb(size) } else { 0 };
+            let scale = libm::scalbn(1.0, -exponent.max(f64::MIN_EXP));
             features.push(Feature { column, spread, origin, scale, epsilon: epsilons[column] });
         }
 
@@ -111,19 +118,19 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Factorises the chosen rows, after `finish` has added right-hand sides and weights to each
+    /// Reads the chosen rows, after `finish` has added right-hand sides and weights to each
     /// tile. Its last column is spare.
-    pub(super) fn factorise(
+    pub(super) fn accumulate<A: Accumulator>(
         &self,
         context: &Context,
         rows: Rows,
         right_sides: usize,
         finish: impl Fn(&TileRows, &mut Tile) + Sync,
-    ) -> Result<Triangle> {
+    ) -> Result<A> {
         // Merging two triangles costs as much as taking in `unknowns` rows.
         let piece = self.matrix.piece().max(16 * self.unknowns());
-        let triangles = context.map_ranges(rows.extent(self.rows()), piece, |places| {
-            let mut triangle = Triangle::new(self.unknowns(), right_sides)?;
+        let parts = context.map_ranges(rows.extent(self.rows()), piece, |places| {
+            let mut part = A::new(self.unknowns(), right_sides)?;
             let mut tile = self.tile(right_sides + 1, places.len())?;
             let mut status = Ok(());
             rows.for_each_tile(places, tile.height, |rows| {
@@ -133,15 +140,14 @@ impl<'a> Design<'a> {
                 if status.is_ok() {
                     vectorized!(context, self.load(&rows, &mut tile));
                     finish(&rows, &mut tile);
-                    triangle.absorb(context, &mut tile, rows.len());
+                    part.absorb(context, &mut tile, rows.len());
                 }
             });
-            status.map(|()| triangle)
+            status.map(|()| part)
         })?;
-        let mut triangles = triangles.into_iter();
-        let mut whole =
-            triangles.next().map_or_else(|| Triangle::new(self.unknowns(), right_sides), Ok)?;
-        triangles.try_for_each(|triangle| whole.merge(context, &triangle))?;
+        let mut parts = parts.into_iter();
+        let mut whole = parts.next().map_or_else(|| A::new(self.unknowns(), right_sides), Ok)?;
+        parts.try_for_each(|part| whole.merge(context, &part))?;
         Ok(whole)
     }
 
@@ -163,7 +169,7 @@ impl<'a> Design<'a> {
         let shrink = |rows: &TileRows, tile: &mut Tile| {
             vectorized!(context, self.shrink_rows(rows.len(), tile))
         };
-        Ok(self.drop_dependent(&mut self.factorise(context, rows, 0, shrink)?))
+        Ok(self.drop_dependent(&mut self.accumulate(context, rows, 0, shrink)?))
     }
 
     /// Scales each loaded row to at most 1, so that a fill value cannot drown the other rows.
@@ -181,6 +187,34 @@ impl<'a> Design<'a> {
         for column in columns.chunks_exact_mut(tile.height) {
             column.iter_mut().zip(&*largest).for_each(|(value, largest)| *value /= largest);
         }
+    }
+
+    /// Marks the rows whose value in a column lies strictly between two limits, for any of `bands`.
+    pub(crate) fn rows_within(
+        &self,
+        context: &Context,
+        bands: &[(usize, (f64, f64))],
+        marks: &mut [bool],
+    ) -> Result<()> {
+        context.fill(marks, self.matrix.piece(), |places, marks| {
+            let mut tile = self.tile(0, places.len())?;
+            for (start, marks) in places.step_by(tile.height).zip(marks.chunks_mut(tile.height)) {
+                vectorized!(context, {
+                    self.matrix.load(
+                        &TileRows::Stretch(start..start + marks.len()),
+                        &mut tile.values,
+                        tile.height,
+                    );
+                    for &(column, (low, high)) in bands {
+                        for (mark, &value) in marks.iter_mut().zip(tile.column(column)) {
+                            *mark |= (low < value) & (value < high);
+                        }
+                    }
+                });
+            }
+            Ok(())
+        })?;
+        Ok(())
     }
 
     /// More rows for a subsample: for each column that is mostly one value, some in which it is not.

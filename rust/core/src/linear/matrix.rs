@@ -43,6 +43,8 @@ pub enum Rows<'a> {
     All,
     Listed(&'a [u32]),
     Masked(&'a [bool]),
+    /// Each row's weight is multiplied by this. A row of weight 0 may hold anything.
+    Weighted(&'a [f64]),
 }
 
 /// The rows of one tile.
@@ -105,24 +107,31 @@ impl Rows<'_> {
         height: usize,
         mut visit: impl FnMut(TileRows),
     ) {
-        let mut chosen = if let Self::Masked(_) = self { vec![0; height] } else { Vec::new() };
+        let mut chosen =
+            if let Self::All | Self::Listed(_) = self { Vec::new() } else { vec![0; height] };
         let mut count = 0;
         let mut start = places.start;
         while start < places.end {
             let stretch = start..places.end.min(start + height - count);
             start = stretch.end;
+            let mut offer = |row: usize, is_chosen: bool| {
+                chosen[count] = row as u32;
+                count += usize::from(is_chosen);
+            };
             match self {
                 Self::All => visit(TileRows::Stretch(stretch)),
                 Self::Listed(rows) => visit(TileRows::Listed(&rows[stretch])),
-                Self::Masked(mask) => {
-                    for (row, &is_chosen) in stretch.clone().zip(&mask[stretch]) {
-                        chosen[count] = row as u32;
-                        count += usize::from(is_chosen);
-                    }
-                    if count > height * 3 / 4 || (start == places.end && count > 0) {
-                        visit(TileRows::Listed(&chosen[..std::mem::take(&mut count)]));
-                    }
-                }
+                Self::Masked(mask) => stretch
+                    .clone()
+                    .zip(&mask[stretch])
+                    .for_each(|(row, &is_chosen)| offer(row, is_chosen)),
+                Self::Weighted(weights) => stretch
+                    .clone()
+                    .zip(&weights[stretch])
+                    .for_each(|(row, &weight)| offer(row, weight > 0.0)),
+            }
+            if count > height * 3 / 4 || (start == places.end && count > 0) {
+                visit(TileRows::Listed(&chosen[..std::mem::take(&mut count)]));
             }
         }
     }
@@ -141,6 +150,14 @@ impl Tile {
         let tallest = (TILE_VALUES / columns.max(1) / STRIP).max(3) * STRIP;
         let height = rows.max(1).next_multiple_of(STRIP).min(tallest);
         Ok(Self { values: Buffer::zeroed(columns * height)?, height })
+    }
+
+    /// Fills the first columns with zeros from `rows` to the next multiple of 8, and returns that.
+    #[inline(always)]
+    pub fn pad(&mut self, columns: usize, rows: usize) -> usize {
+        let padded = rows.next_multiple_of(8);
+        (0..columns).for_each(|column| self.column_mut(column)[rows..padded].fill(0.0));
+        padded
     }
 
     #[inline(always)]

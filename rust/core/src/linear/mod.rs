@@ -1,5 +1,6 @@
 //! Linear models of several features: reading the matrix, least squares, and prediction.
 
+mod cross_products;
 mod design;
 mod matrix;
 mod model;

@@ -5,12 +5,16 @@ use std::borrow::Cow;
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::cross_products::CrossProducts;
 use super::design::{Design, Feature, SPREAD_SAMPLE};
 use super::matrix::{Matrix, Rows, STRIP, Tile, TileRows};
 use super::triangle::Triangle;
 use crate::Result;
-use crate::numeric::{GROWTH, Random, Spread, median, try_collect, zeroed_vec};
+use crate::numeric::{GROWTH, Random, Spread, bounded, try_collect, zeroed_vec};
 use crate::parallel::{Context, vectorized};
+
+/// With fewer unknowns, reading every row in order is faster than picking those that have a weight.
+const UNKNOWNS_TO_SKIP_ROWS: usize = 32;
 
 /// What the rows are fitted to.
 pub struct Responses<'a> {
@@ -63,6 +67,11 @@ impl<'a> Responses<'a> {
         &self.values[target * self.rows()..][..self.rows()]
     }
 
+    /// The rounding error of a typical value of a target.
+    pub(crate) fn rounding(&self, target: usize) -> f64 {
+        self.spreads[target].rounding(self.epsilon)
+    }
+
     pub(crate) fn weight(&self, row: usize) -> f64 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
@@ -74,7 +83,6 @@ pub struct LinearModel {
     pub terms: Vec<f64>,
     /// Whether the rows that were fitted determined every unknown.
     pub(crate) is_determined: bool,
-    triangle: Triangle,
 }
 
 impl Design<'_> {
@@ -87,23 +95,8 @@ impl Design<'_> {
         rows: Rows,
         previous: Option<&[f64]>,
     ) -> Result<Option<LinearModel>> {
-        self.extend(context, responses, None, rows, previous)
-    }
-
-    /// [`Self::fit`] on the rows of a determined `base` and on further `rows`, reading only those.
-    pub(crate) fn extend(
-        &self,
-        context: &Context,
-        responses: &Responses,
-        base: Option<&LinearModel>,
-        rows: Rows,
-        previous: Option<&[f64]>,
-    ) -> Result<Option<LinearModel>> {
         let (unknowns, width) = (self.unknowns(), self.matrix.columns() + 1);
-        let mut triangle = self.factorise(context, rows, responses.targets(), |rows, tile| {
-            vectorized!(context, self.load_responses(responses, rows, tile));
-        })?;
-        base.map_or(Ok(()), |base| triangle.merge(context, &base.triangle))?;
+        let mut triangle = self.factorise(context, responses, rows)?;
         let is_determined = !self.drop_dependent(&mut triangle).contains(&true);
 
         let mut terms =
@@ -124,15 +117,37 @@ impl Design<'_> {
             }
             terms[width - 1] = intercept;
         }
-        Ok(terms.iter().all(|term| term.is_finite()).then_some(LinearModel {
-            terms,
-            is_determined,
-            triangle,
-        }))
+        Ok(terms
+            .iter()
+            .all(|term| term.is_finite())
+            .then_some(LinearModel { terms, is_determined }))
+    }
+
+    /// Reweighted fits come by the dozen, so they try the normal equations first.
+    fn factorise(&self, context: &Context, responses: &Responses, rows: Rows) -> Result<Triangle> {
+        let factors = if let Rows::Weighted(factors) = rows { Some(factors) } else { None };
+        let finish = |rows: &TileRows, tile: &mut Tile| {
+            vectorized!(context, self.load_responses(responses, factors, rows, tile));
+        };
+        if factors.is_some() {
+            let read = if self.unknowns() < UNKNOWNS_TO_SKIP_ROWS { Rows::All } else { rows };
+            let products: CrossProducts =
+                self.accumulate(context, read, responses.targets(), finish)?;
+            if let Some(triangle) = products.factorise(context) {
+                return Ok(triangle);
+            }
+        }
+        self.accumulate(context, rows, responses.targets(), finish)
     }
 
     #[inline(always)]
-    fn load_responses(&self, responses: &Responses, rows: &TileRows, tile: &mut Tile) {
+    fn load_responses(
+        &self,
+        responses: &Responses,
+        factors: Option<&[f64]>,
+        rows: &TileRows,
+        tile: &mut Tile,
+    ) {
         for (target, spread) in responses.spreads.iter().enumerate() {
             let column = &mut tile.column_mut(self.unknowns() + target)[..rows.len()];
             rows.gather(responses.target(target), 1, column);
@@ -140,26 +155,39 @@ impl Design<'_> {
                 column.iter_mut().for_each(|value| *value -= spread.centre);
             }
         }
-        if let Some(weights) = &responses.weights {
+        if let Some(weights) = factors.or(responses.weights.as_deref()) {
             let (columns, roots) =
                 tile.values.split_at_mut((self.unknowns() + responses.targets()) * tile.height);
             let roots = &mut roots[..rows.len()];
             rows.gather(weights, 1, roots);
+            if let (Some(_), Some(given)) = (factors, &responses.weights) {
+                roots
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(at, weight)| *weight *= given[rows.row(at)]);
+            }
             roots.iter_mut().for_each(|weight| *weight = weight.sqrt());
             for column in columns.chunks_exact_mut(tile.height) {
-                column.iter_mut().zip(&*roots).for_each(|(value, root)| *value *= root);
+                for (value, &root) in column.iter_mut().zip(&*roots) {
+                    *value = if root > 0.0 { *value * root } else { 0.0 };
+                }
             }
         }
     }
 
-    /// The variance of each row's prediction, in units of the noise variance.
-    pub(crate) fn leverages(&self, context: &Context, model: &LinearModel) -> Result<Vec<f64>> {
+    /// The variance of each row's prediction from a fit to the `fitted` rows, in units of the noise
+    /// variance. It is huge where they do not determine the prediction.
+    pub(crate) fn leverages(&self, context: &Context, fitted: Rows) -> Result<Vec<f64>> {
+        let mut triangle = self.accumulate(context, fitted, 0, |_, _| ())?;
+        self.drop_dependent(&mut triangle);
         let mut leverages = zeroed_vec(self.rows())?;
         let mut tile = self.tile(0, self.rows())?;
         Rows::All.for_each_tile(0..self.rows(), tile.height, |rows| {
-            dispatch!(context.level(), simd => { self.load(&rows, &mut tile); model.triangle.leverages(simd, &tile, &mut leverages[rows.row(0)..][..rows.len()]);
-            });
+            let out = &mut leverages[rows.row(0)..][..rows.len()];
+            vectorized!(context, self.load(&rows, &mut tile));
+            dispatch!(context.level(), simd => triangle.leverages(simd, &tile, out));
         });
+        leverages.iter_mut().for_each(|leverage| *leverage = bounded(*leverage).abs());
         Ok(leverages)
     }
 
@@ -174,72 +202,6 @@ impl Design<'_> {
             terms[feature.column].abs() * (feature.spread.rounding(feature.epsilon) + of_step)
         };
         self.features.iter().map(share).sum()
-    }
-
-    /// Refits each dummy-like column by the median of its own rows, where that brings more of them
-    /// within `band`. Only rows with a vote count. `None` if there is no such column.
-    ///
-    /// A small group whose coefficient came from an outlier looks like a group of outliers, so no
-    /// refit on inliers would ever mend it.
-    pub(crate) fn recentre_groups(
-        &self,
-        context: &Context,
-        responses: &Responses,
-        model: &LinearModel,
-        votes: &[f64],
-        band: f64,
-    ) -> Result<Option<LinearModel>> {
-        let dummies: Vec<_> =
-            self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
-        if dummies.is_empty() || !self.intercept {
-            return Ok(None);
-        }
-        let (rows, width) = (self.rows(), self.matrix.columns() + 1);
-        let values = self.matrix.copy_rows(context, &try_collect(0..rows as u32)?)?;
-        let offset = |dummy: usize, row: usize| {
-            values[dummies[dummy].column * rows + row] - dummies[dummy].spread.centre
-        };
-        let mut model = model.clone();
-        let mut residuals = zeroed_vec(rows)?;
-        for (target, terms) in model.terms.chunks_exact_mut(width).enumerate() {
-            predict(context, &self.matrix, terms, &mut residuals)?;
-            residuals
-                .iter_mut()
-                .zip(responses.target(target))
-                .for_each(|(fitted, y)| *fitted = y - *fitted);
-            let mut correct = |offset: &dyn Fn(usize) -> f64,
-                               among: &dyn Fn(usize) -> bool|
-             -> Result<f64> {
-                let group = try_collect((0..rows).filter(|&row| votes[row] > 0.0 && among(row)))?;
-                let ratios = group.iter().map(|&row| residuals[row] / offset(row));
-                let step = median(
-                    context,
-                    &try_collect(ratios.filter(|ratio| ratio.is_finite()))?,
-                    |&ratio| ratio,
-                )?;
-                let near = |step: f64| {
-                    group
-                        .iter()
-                        .filter(|&&row| (residuals[row] - step * offset(row)).abs() <= band)
-                        .count()
-                };
-                let step = if near(step) > near(0.0) { step } else { 0.0 };
-                residuals
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(row, residual)| *residual -= step * offset(row));
-                Ok(step)
-            };
-            terms[width - 1] += correct(&|_| 1.0, &|row| {
-                (0..dummies.len()).all(|dummy| offset(dummy, row) == 0.0)
-            })?;
-            for (dummy, feature) in dummies.iter().enumerate() {
-                let step = correct(&|row| offset(dummy, row), &|row| offset(dummy, row) != 0.0)?;
-                terms[feature.column] += step;
-                terms[width - 1] -= step * feature.spread.centre;
-            }
-        }
-        Ok(Some(model))
     }
 }
 

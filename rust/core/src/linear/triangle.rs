@@ -1,7 +1,7 @@
 //! Streaming least squares: the triangle of a QR factorisation, updated a tile at a time.
 //!
-//! Normal equations would be faster, but they square the condition number and lose polynomial
-//! columns. A library's QR would need all the chosen rows copied out at once.
+//! Unlike the normal equations it keeps polynomial columns, and it finds dependent ones. A library's
+//! QR would need all the chosen rows copied out at once.
 
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
@@ -14,35 +14,41 @@ use crate::parallel::Context;
 /// A column of unit scale with a smaller sum of squares holds only rounding error.
 const NEGLIGIBLE: f64 = 1e-280;
 
+/// What a dropped unknown's pivot counts as in a leverage: far above rounding, and far below data.
+const DROPPED_PIVOT: f64 = 1e-8;
+
 /// Columns are worked on in blocks of this many, so that two blocks stay in the first-level cache.
 const PANEL: usize = 8;
 
+/// What a least-squares fit keeps of the rows that it has read.
+pub(super) trait Accumulator: Sized + Send {
+    fn new(unknowns: usize, right_sides: usize) -> Result<Self>;
+
+    /// Takes in the first `rows` rows of a tile, and may overwrite them.
+    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize);
+
+    /// Takes in the rows that `other` stands for.
+    fn merge(&mut self, context: &Context, other: &Self) -> Result<()>;
+}
+
 /// `R` of the unknowns' columns, with `Q'y` of the right-hand sides beside it, row by row.
-#[derive(Clone)]
 pub(super) struct Triangle {
     entries: Vec<f64>,
     unknowns: usize,
     width: usize,
 }
 
-impl Triangle {
-    pub fn new(unknowns: usize, right_sides: usize) -> Result<Self> {
+impl Accumulator for Triangle {
+    fn new(unknowns: usize, right_sides: usize) -> Result<Self> {
         let width = unknowns + right_sides;
         Ok(Self { entries: zeroed_vec(unknowns * width)?, unknowns, width })
     }
 
-    #[inline(always)]
-    pub fn at(&self, row: usize, column: usize) -> f64 {
-        self.entries[row * self.width + column]
-    }
-
-    /// Takes in the first `rows` rows of a tile, and overwrites them.
-    pub fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) {
+    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) {
         dispatch!(context.level(), simd => reflect(simd, self, tile, rows));
     }
 
-    /// Takes in the rows that `other` stands for.
-    pub fn merge(&mut self, context: &Context, other: &Self) -> Result<()> {
+    fn merge(&mut self, context: &Context, other: &Self) -> Result<()> {
         let mut tile = Tile::new(self.width, self.unknowns)?;
         for rows in other.entries.chunks(tile.height * self.width) {
             context.check()?;
@@ -55,6 +61,17 @@ impl Triangle {
             self.absorb(context, &mut tile, rows.len() / self.width);
         }
         Ok(())
+    }
+}
+
+impl Triangle {
+    pub fn from_entries(entries: Vec<f64>, width: usize) -> Self {
+        Self { unknowns: entries.len() / width, entries, width }
+    }
+
+    #[inline(always)]
+    pub fn at(&self, row: usize, column: usize) -> f64 {
+        self.entries[row * self.width + column]
     }
 
     /// Finds the unknowns whose column adds nothing to the earlier ones, and clears their rows.
@@ -106,7 +123,7 @@ impl Triangle {
         let mut solved = vec![[f64x8::splat(simd, 0.0); 4]; self.unknowns];
         for (start, out) in (0..).step_by(32).zip(out.chunks_mut(32)) {
             let mut squares = [f64x8::splat(simd, 0.0); 4];
-            for unknown in (0..self.unknowns).filter(|&unknown| self.at(unknown, unknown) != 0.0) {
+            for unknown in 0..self.unknowns {
                 let mut rest = squares;
                 for (rest, values) in
                     rest.iter_mut().zip(tile.column(unknown)[start..][..32].chunks_exact(8))
@@ -120,7 +137,8 @@ impl Triangle {
                         *rest = solved.mul_add(-row[unknown], *rest);
                     }
                 }
-                let inverse = self.at(unknown, unknown).recip();
+                let pivot = self.at(unknown, unknown);
+                let inverse = if pivot == 0.0 { DROPPED_PIVOT } else { pivot }.recip();
                 for ((solved, squares), rest) in
                     solved[unknown].iter_mut().zip(&mut squares).zip(rest)
                 {
@@ -138,10 +156,7 @@ impl Triangle {
 /// One Householder reflection per column, of the tile stacked under the triangle.
 #[simd]
 fn reflect<S: Simd>(simd: S, triangle: &mut Triangle, tile: &mut Tile, rows: usize) {
-    let (padded, width) = (rows.next_multiple_of(8), triangle.width);
-    for column in 0..width {
-        tile.column_mut(column)[rows..padded].fill(0.0);
-    }
+    let (padded, width) = (tile.pad(triangle.width, rows), triangle.width);
     let (unknowns, height, values) = (triangle.unknowns, tile.height, &mut *tile.values);
     for first in (0..unknowns).step_by(PANEL) {
         // The head of each reflection's vector, and the factor that normalises it; 0 for none.

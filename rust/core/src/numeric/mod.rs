@@ -3,6 +3,7 @@
 mod buffer;
 mod counting_sort;
 mod exact;
+pub mod lanes;
 mod random;
 mod select;
 mod spread;
@@ -12,4 +13,4 @@ pub use counting_sort::{opaque_one, sort_counting};
 pub use exact::{Fraction, SMALLEST_SAFE_PRODUCT, exact_mul_add, ordered_bits};
 pub use random::Random;
 pub use select::{median, order_statistics, select};
-pub use spread::{GROWTH, NORMAL_MAD, Spread};
+pub use spread::{GROWTH, NORMAL_MAD, Spread, bounded, extremes, mean_difference};

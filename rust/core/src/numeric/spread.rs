@@ -41,3 +41,19 @@ impl Spread {
         epsilon * (self.centre.abs() + 4.0 * deviation) + GROWTH * f64::EPSILON * deviation
     }
 }
+
+/// Keeps what a fill value makes of a sum finite, and far out.
+#[inline(always)]
+pub fn bounded(value: f64) -> f64 {
+    if value.abs() <= f64::MAX { value } else { f64::MAX.copysign(value) }
+}
+
+/// The least and the greatest value.
+pub fn extremes(values: impl Iterator<Item = f64>) -> (f64, f64) {
+    values.fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), at| (low.min(at), high.max(at)))
+}
+
+/// The mean absolute difference of two series of one length.
+pub fn mean_difference(first: &[f64], second: &[f64]) -> f64 {
+    first.iter().zip(second).map(|(a, b)| (a - b).abs()).sum::<f64>() / first.len() as f64
+}

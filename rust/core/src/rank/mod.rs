@@ -4,15 +4,13 @@ mod autocorrelation;
 mod kendall;
 mod line;
 mod passing_bablok;
-mod regression;
 mod repeated_median;
-mod sweeps;
 mod theil_sen;
 mod trend;
 
 pub use line::Origin;
 pub use passing_bablok::{Comparison, PassingBablok, passing_bablok};
-pub use regression::{TheilSenFit, TheilSenSettings, fit_theil_sen};
 pub use repeated_median::repeated_median;
+pub(crate) use theil_sen::median_line;
 pub use theil_sen::{Intercept, theil_sen};
 pub use trend::{Alternative, Correction, Season, Trend, TrendFinder, TrendSettings};

@@ -3,7 +3,8 @@
 use super::kendall::{Kendall, median_with_limits};
 use super::line::{Origin, median_residual};
 use crate::Result;
-use crate::numeric::median;
+use crate::error::no_varying_column;
+use crate::numeric::{median, order_statistics, try_collect};
 use crate::parallel::Context;
 use crate::slopes::{PairSlopes, Point};
 
@@ -39,4 +40,49 @@ pub fn theil_sen(
         }
     };
     Ok([slope, origin.restore(slope, intercept), low, high])
+}
+
+/// The slope and the intercept alone, of the line through the origin if there is no `intercept`.
+pub(crate) fn median_line(
+    context: &Context,
+    x: &[f64],
+    y: &[f64],
+    intercept: bool,
+) -> Result<[f64; 2]> {
+    context.expect_steps(2);
+    let point = |at: usize| Point { x: x[at], y: y[at] };
+    let terms = if intercept {
+        let mut slopes = PairSlopes::new(context, x.len(), point)?;
+        context.add_steps(1);
+        let slope = slopes.median()?;
+        [slope, median_residual(context, slopes.points(), slope)?]
+    } else {
+        let points = try_collect((0..x.len()).map(point).filter(|point| point.x != 0.0))?;
+        context.add_steps(1);
+        [median_ratio(context, &points)?, 0.0]
+    };
+    context.add_steps(1);
+    if terms[0].is_nan() {
+        return Err(no_varying_column(intercept));
+    }
+    Ok(terms)
+}
+
+/// The median slope from the origin, with the middle two averaged as fractions.
+fn median_ratio(context: &Context, points: &[Point]) -> Result<f64> {
+    if points.is_empty() {
+        return Ok(f64::NAN);
+    }
+    let ratio = |point: &Point| point.y / point.x;
+    let middle =
+        order_statistics(context, points, ratio, [(points.len() - 1) / 2, points.len() / 2])?;
+    let exact = |slope: f64| {
+        Some(
+            Point { x: 0.0, y: 0.0 }
+                .exact_slope_to(*points.iter().find(|point| ratio(point) == slope)?),
+        )
+    };
+    Ok(exact(middle[0])
+        .zip(exact(middle[1]))
+        .map_or(f64::NAN, |(lower, upper)| lower.midpoint(&upper).round()))
 }

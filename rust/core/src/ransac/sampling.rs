@@ -1,7 +1,6 @@
 //! Draws samples of distinct rows, in proportion to their weights.
 
 use crate::Result;
-use crate::linear::Responses;
 use crate::numeric::{Random, try_collect, zeroed_vec};
 
 /// Up to this size, searching the sample for a repeat is faster than keeping a bit per row.
@@ -16,23 +15,30 @@ pub struct Sampler<'a> {
 }
 
 impl<'a> Sampler<'a> {
-    pub(super) fn new(responses: &'a Responses, size: usize) -> Result<Self> {
-        let weights = responses.weights.as_deref();
+    pub(crate) fn new(rows: usize, weights: Option<&'a [f64]>, size: usize) -> Result<Self> {
         let mut sum = 0.0;
         let running = weights.unwrap_or_default().iter().map(|weight| {
             sum += weight;
             sum
         });
-        Ok(Self { rows: responses.rows(), size, weights, cumulative: try_collect(running)? })
+        Ok(Self { rows, size, weights, cumulative: try_collect(running)? })
     }
 
-    pub(super) fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         self.size
+    }
+
+    pub(crate) fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub(crate) fn total_weight(&self) -> f64 {
+        self.cumulative.last().copied().unwrap_or(self.rows as f64)
     }
 
     /// One row, which may have been drawn before.
     #[inline(always)]
-    pub(super) fn row(&self, random: &mut Random) -> u32 {
+    pub(crate) fn row(&self, random: &mut Random) -> u32 {
         let Some(total) = self.cumulative.last() else {
             return random.below(self.rows) as u32;
         };
@@ -40,7 +46,7 @@ impl<'a> Sampler<'a> {
         self.cumulative.partition_point(|&sum| sum <= place).min(self.rows - 1) as u32
     }
 
-    pub(super) fn draw(&self, random: &mut Random) -> Result<Vec<u32>> {
+    pub(crate) fn draw(&self, random: &mut Random) -> Result<Vec<u32>> {
         let mut sample = zeroed_vec(self.size)?;
         let is_small = self.size <= SMALL_SAMPLE;
         let mut taken: Vec<u64> = zeroed_vec(if is_small { 0 } else { self.rows.div_ceil(64) })?;

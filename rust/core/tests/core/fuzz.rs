@@ -5,10 +5,10 @@ use fastrobust_core::batch::{self, Column, Layout, Table, Values};
 use fastrobust_core::linear::{Design, Matrix, Responses, predict};
 use fastrobust_core::parallel::Context;
 use fastrobust_core::rank::{
-    self, Alternative, Correction, Intercept, Origin, PassingBablok, TheilSenSettings,
-    TrendSettings,
+    self, Alternative, Correction, Intercept, Origin, PassingBablok, TrendSettings,
 };
-use fastrobust_core::ransac::{self, Linear, Settings};
+use fastrobust_core::ransac::Limits;
+use fastrobust_core::regression::{Linear, Settings, TheilSenSettings, fit_ransac, fit_theil_sen};
 use fastrobust_core::slopes::Point;
 use proptest::prelude::*;
 use proptest::{collection::vec, num::f64 as floats, option, sample::select};
@@ -101,7 +101,7 @@ proptest! {
     fn theil_sen_regression((width, values) in features_and_target(), intercept: bool, tolerance in 0.0..0.1, seed: u64) {
         let (x, y) = values.split_at(values.len() / (width + 1) * width);
         let settings = TheilSenSettings { intercept, max_sweeps: 20, tolerance, seed, epsilons: (&[f64::EPSILON; 4], f64::EPSILON) };
-        if let Ok(fit) = rank::fit_theil_sen(&Context::new(1).unwrap(), Matrix::from_columns(y.len(), x), y, settings) {
+        if let Ok(fit) = fit_theil_sen(&Context::new(1).unwrap(), Matrix::from_columns(y.len(), x), y, settings) {
             prop_assert!(fit.terms.len() == width + 1 && fit.terms.iter().all(|term| term.is_finite()));
         }
     }
@@ -117,10 +117,11 @@ proptest! {
         let Ok(design) = Design::new(&context, Matrix::from_columns(y.len(), x), intercept, &[f64::EPSILON; 4]) else { return Ok(()) };
         let learner = Linear::new(design, Responses::new(&context, y.len(), y, weights.as_deref(), f64::EPSILON).unwrap());
         let threshold = threshold.map(f64::abs);
-        let settings = Settings { threshold, max_trials: 40, seed, ..Settings::new(size.min(y.len())) };
-        if let Some(found) = ransac::fit(&context, &learner, None, settings).unwrap().consensus {
+        let limits = Limits { max_trials: 40, seed, ..Limits::default() };
+        let settings = Settings { threshold, ..Settings::new(size.min(y.len()), limits) };
+        if let Some(found) = fit_ransac(&context, &learner, None, settings).ok().and_then(|outcome| outcome.consensus) {
             let mut fitted = vec![0.0; y.len()];
-            predict(&context, &Matrix::from_columns(y.len(), x), &found.model.terms, &mut fitted).unwrap();
+            predict(&context, &Matrix::from_columns(y.len(), x), &found.fit.terms, &mut fitted).unwrap();
             prop_assert!((0..y.len()).all(|row| found.inliers[row] == ((y[row] - fitted[row]).abs() <= found.threshold)));
         }
     }

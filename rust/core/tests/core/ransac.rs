@@ -1,7 +1,8 @@
 use fastrobust_core::linear::{Design, Matrix, Responses};
 use fastrobust_core::numeric::Random;
 use fastrobust_core::parallel::Context;
-use fastrobust_core::ransac::{self, Linear, Settings};
+use fastrobust_core::ransac::Limits;
+use fastrobust_core::regression::{Linear, Settings, fit_ransac};
 
 use crate::common::contexts;
 
@@ -20,10 +21,15 @@ fn fit_plane(context: &Context, threshold: Option<f64>) -> (Vec<f64>, Vec<bool>,
         Design::new(context, Matrix::from_columns(ROWS, x), true, &[f64::EPSILON; 2]).unwrap();
     let learner =
         Linear::new(design, Responses::new(context, ROWS, &y, None, f64::EPSILON).unwrap());
-    let outcome =
-        ransac::fit(context, &learner, None, Settings { threshold, ..Settings::new(3) }).unwrap();
+    let outcome = fit_ransac(
+        context,
+        &learner,
+        None,
+        Settings { threshold, ..Settings::new(3, Limits::default()) },
+    )
+    .unwrap();
     let consensus = outcome.consensus.unwrap();
-    (consensus.model.terms, consensus.inliers, outcome.counters.trials)
+    (consensus.fit.terms, consensus.inliers, outcome.counters.trials)
 }
 
 #[test]

@@ -1,17 +1,22 @@
 //! Theil-Sen regression on a matrix.
 //!
-//! With several features, a start from the central rows of a subsample shows which rows are gross
-//! outliers. Exact slopes, taken feature by feature, then settle on all the other rows.
+//! With several features, a short automatic fit shows which rows are gross outliers. Exact slopes,
+//! taken feature by feature, then settle on all the other rows.
 
-use super::line::median_residual;
-use super::sweeps::{Fitter, Patience, START};
-use crate::error::no_varying_column;
+use super::automatic;
+use super::linear::Linear;
+use super::problem::{Problem, Settings};
+use super::sweeps::{Fitter, Patience};
 use crate::linear::{Design, Matrix, Responses};
-use crate::numeric::{Random, order_statistics, try_collect};
+use crate::numeric::{Random, try_collect, zeroed_vec};
 use crate::parallel::Context;
-use crate::ransac::{Linear, inliers_from};
-use crate::slopes::{PairSlopes, Point, sorted};
+use crate::rank::median_line;
+use crate::ransac::Limits;
+use crate::slopes::sorted;
 use crate::{Error, Result};
+
+/// Random starts that compete with the gentle one, in case that lies in the wrong valley.
+const TRIALS: u64 = 32;
 
 /// Enough rows to decorrelate the columns to a few percent.
 fn subsample_size(features: usize) -> usize {
@@ -32,6 +37,8 @@ pub struct TheilSenSettings<'a> {
 pub struct TheilSenFit {
     /// A coefficient per column, and then the intercept.
     pub terms: Vec<f64>,
+    /// The rows that the slopes were taken from. `None` stands for all.
+    pub inliers: Option<Vec<bool>>,
     pub sweeps: usize,
     pub settled: bool,
 }
@@ -58,42 +65,8 @@ fn fit_one_feature(
     y: &[f64],
     intercept: bool,
 ) -> Result<TheilSenFit> {
-    context.expect_steps(2);
-    let point = |at: usize| Point { x: x[at], y: y[at] };
-    let terms = if intercept {
-        let mut slopes = PairSlopes::new(context, x.len(), point)?;
-        context.add_steps(1);
-        let slope = slopes.median()?;
-        [slope, median_residual(context, slopes.points(), slope)?]
-    } else {
-        let points = try_collect((0..x.len()).map(point).filter(|point| point.x != 0.0))?;
-        context.add_steps(1);
-        [median_ratio(context, &points)?, 0.0]
-    };
-    context.add_steps(1);
-    if terms[0].is_nan() {
-        return Err(no_varying_column(intercept));
-    }
-    Ok(TheilSenFit { terms: terms.into(), sweeps: 1, settled: true })
-}
-
-/// The median slope from the origin, with the middle two averaged as fractions.
-fn median_ratio(context: &Context, points: &[Point]) -> Result<f64> {
-    if points.is_empty() {
-        return Ok(f64::NAN);
-    }
-    let ratio = |point: &Point| point.y / point.x;
-    let middle =
-        order_statistics(context, points, ratio, [(points.len() - 1) / 2, points.len() / 2])?;
-    let exact = |slope: f64| {
-        Some(
-            Point { x: 0.0, y: 0.0 }
-                .exact_slope_to(*points.iter().find(|point| ratio(point) == slope)?),
-        )
-    };
-    Ok(exact(middle[0])
-        .zip(exact(middle[1]))
-        .map_or(f64::NAN, |(lower, upper)| lower.midpoint(&upper).round()))
+    let terms = median_line(context, x, y, intercept)?.into();
+    Ok(TheilSenFit { terms, inliers: None, sweeps: 1, settled: true })
 }
 
 fn fit_several_features(
@@ -125,33 +98,32 @@ fn fit_several_features(
 
     let responses = Responses::new(context, rows, &y, None, settings.epsilons.1)?;
     let linear = Linear::new(design, responses);
+    let limits = Limits { seed: settings.seed, max_trials: TRIALS, ..Limits::default() };
+    let search = Settings::new(linear.design.unknowns().min(rows), limits);
+    let (outcome, excluded) =
+        automatic::fit(&Problem { context, learner: &linear, callbacks: None, settings: search })?;
+    let (mut terms, mut used) = (vec![0.0; width + 1], try_collect(0..rows as u32)?);
+    if let Some(consensus) = outcome.consensus {
+        let is_used = |&row: &u32| {
+            consensus.inliers[row as usize] && excluded.get(row as usize) != Some(&true)
+        };
+        if used.iter().any(is_used) {
+            used.retain(is_used);
+        }
+        terms = consensus.fit.terms;
+    }
+
     let Linear { design, responses, .. } = &linear;
     let fitter = Fitter { context, design, values: &values, responses };
     let size = subsample_size(design.features.len());
-    // The start is rough anyway, and takes most of the slopes.
-    let mut subsample =
-        try_collect(Random::new(settings.seed, 0).spread(size / 4, rows).map(|row| row as u32))?;
-    subsample.extend(design.rare_rows(context, &subsample)?);
-
-    let mut terms = vec![0.0; width + 1];
-    // A far cluster would pass for correlation, so it is left out of the decorrelation too.
-    let basis = fitter.decorrelate(&fitter.central_rows(&fitter.axes(&subsample)?, &subsample)?)?;
-    let central = fitter.central_rows(&basis, &subsample)?;
-    fitter.settle(&basis, &central, &mut terms, START)?;
-    let start = fitter.nearest_rows(&central, &terms)?;
-
-    let mut used = try_collect(0..rows as u32)?;
-    if let Some(consensus) = inliers_from(context, &linear, &start, settings.seed)? {
-        let is_used = consensus.trusted.unwrap_or(consensus.inliers);
-        used.retain(|&row| is_used[row as usize]);
-        terms = consensus.model.terms;
-    }
-    let trusted =
-        try_collect(Random::new(settings.seed, 1).spread(size, used.len()).map(|at| used[at]))?;
-    let basis = fitter.decorrelate(&trusted)?;
+    let basis = fitter.decorrelate(&try_collect(
+        Random::new(0, 0).spread(size, used.len()).map(|at| used[at]),
+    )?)?;
     let patience = Patience { sweeps: settings.max_sweeps, tolerance: settings.tolerance };
-    let (sweeps, settled) = fitter.settle(&basis, &used, &mut terms, patience)?;
-    Ok(TheilSenFit { terms, sweeps, settled })
+    let (sweeps, settled) = fitter.sweep(&basis, &used, &mut terms, patience)?;
+    let mut inliers = zeroed_vec(rows)?;
+    used.iter().for_each(|&row| inliers[order[row as usize] as usize] = true);
+    Ok(TheilSenFit { terms, inliers: Some(inliers), sweeps, settled })
 }
 
 /// An order of the rows that depends on their values alone, so that the subsample does too.

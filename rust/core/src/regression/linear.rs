@@ -6,14 +6,15 @@ use std::sync::OnceLock;
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::learner::{Learner, Loss, Support};
-use super::sampling::Sampler;
+use super::learner::{Learner, Loss};
 use crate::Result;
 use crate::linear::{
     Design, LinearModel, Responses, Rows, STRIP, Span, Tile, TileRows, predict, predict_strip,
 };
 use crate::numeric::Random;
 use crate::parallel::Context;
+use crate::ransac::{Sampler, Support};
+use crate::robust::Regressor;
 
 /// Models scored on a tile while it is in cache. Fewer would not repay loading it.
 const MODELS_PER_TASK: usize = 64;
@@ -74,8 +75,8 @@ impl<'a> Linear<'a> {
     }
 }
 
-impl Learner for Linear<'_> {
-    type Model = LinearModel;
+impl Regressor for Linear<'_> {
+    type Fit = LinearModel;
 
     fn responses(&self) -> &Responses<'_> {
         &self.responses
@@ -98,18 +99,6 @@ impl Learner for Linear<'_> {
         self.design.fit(context, &self.responses, rows, previous.map(|model| &*model.terms))
     }
 
-    fn extend(
-        &self,
-        context: &Context,
-        base: &LinearModel,
-        rows: Rows,
-    ) -> Result<Option<LinearModel>> {
-        if !base.is_determined {
-            return Ok(None);
-        }
-        self.design.extend(context, &self.responses, Some(base), rows, None)
-    }
-
     fn predict(&self, context: &Context, model: &LinearModel, out: &mut [f64]) -> Result<()> {
         let mut targets = out.chunks_exact_mut(self.design.rows()).enumerate();
         targets.try_for_each(|(target, out)| {
@@ -117,6 +106,16 @@ impl Learner for Linear<'_> {
         })
     }
 
+    fn design(&self) -> Option<&Design<'_>> {
+        Some(&self.design)
+    }
+
+    fn rounding(&self, model: &LinearModel, target: usize) -> f64 {
+        self.design.rounding(self.terms(model, target)) + self.responses.rounding(target)
+    }
+}
+
+impl Learner for Linear<'_> {
     fn draw(
         &self,
         context: &Context,
@@ -153,28 +152,6 @@ impl Learner for Linear<'_> {
             Ok((0..models.len()).map(total).collect::<Vec<_>>())
         })?;
         Ok(Some(groups.concat()))
-    }
-
-    fn design(&self) -> Option<&Design<'_>> {
-        Some(&self.design)
-    }
-
-    fn leverages(&self, context: &Context, model: &LinearModel) -> Result<Option<Vec<f64>>> {
-        self.design.leverages(context, model).map(Some)
-    }
-
-    fn rounding(&self, model: &LinearModel, target: usize) -> f64 {
-        self.design.rounding(self.terms(model, target))
-    }
-
-    fn mend(
-        &self,
-        context: &Context,
-        model: &LinearModel,
-        votes: &[f64],
-        band: f64,
-    ) -> Result<Option<LinearModel>> {
-        self.design.recentre_groups(context, &self.responses, model, votes, band)
     }
 }
 

@@ -3,19 +3,24 @@
 //! The directions are the columns, made uncorrelated by Gram-Schmidt with Theil-Sen slopes, since
 //! correlated columns would never settle.
 
+use fearless_simd::{dispatch, prelude::*};
+
 use crate::Result;
 use crate::linear::{Design, Matrix, Responses, predict};
+use crate::numeric::lanes::{load, sum};
 use crate::numeric::{
-    GROWTH, NORMAL_MAD, Spread, median, order_statistics, try_collect, zeroed_vec,
+    GROWTH, NORMAL_MAD, Spread, bounded, median, order_statistics, try_collect, zeroed_vec,
 };
 use crate::parallel::Context;
 use crate::slopes::{PairSlopes, Point, sorted};
 
-/// The share of rows, nearest the centre of X, from which the fit starts.
-const CENTRAL_SHARE: f64 = 0.75;
+/// From this sweep on, steps that go to and fro are damped.
+const DAMPED_FROM: usize = 12;
 
-/// The start only has to tell outliers from the rest, so it settles roughly.
-pub(super) const START: Patience = Patience { sweeps: 12, tolerance: 0.03 };
+/// A median of slopes need not lead downhill, and on columns that are mostly 0 it can lead away for
+/// ever. So no step may raise the mean absolute residual more than this above the start's, plus
+/// the share of the rows that any fit can pass through.
+const SLACK: f64 = 0.01;
 
 /// On this many rows, continuous directions are so nearly independent that a few can move at once,
 /// which gives other threads work.
@@ -54,7 +59,7 @@ impl Track<'_> {
     /// Medians are only piecewise smooth, and on few rows they can chase each other for ever. So
     /// late steps shrink each time that they turn back without dying down.
     fn step_for(&mut self, slope: f64, sweep: usize) -> f64 {
-        if sweep >= START.sweeps
+        if sweep >= DAMPED_FROM
             && slope * self.last_slope < 0.0
             && 2.0 * slope.abs() > self.last_slope.abs()
         {
@@ -115,16 +120,25 @@ impl Fitter<'_> {
 
     /// Residuals below this are rounding error.
     fn rounding(&self, terms: &[f64]) -> f64 {
-        let spread = self.responses.spreads[0];
         // The last term serves a y that is mostly 0, where the others vanish.
         self.design.rounding(terms)
-            + spread.rounding(self.responses.epsilon)
-            + GROWTH * f64::EPSILON * spread.deviation
+            + self.responses.rounding(0)
+            + GROWTH * f64::EPSILON * self.responses.spreads[0].deviation
+    }
+
+    /// The mean absolute residual after a step along `values`, with any intercept refitted.
+    fn error_after(&self, residuals: &[f64], step: f64, values: &[f64]) -> f64 {
+        let shares = (residuals.len() as f64).recip();
+        dispatch!(self.context.level(), simd => {
+            let moved = |start| load(simd, residuals, start) - load(simd, values, start) * step;
+            let level = if self.design.intercept { shares * sum(simd, residuals.len(), moved) } else { 0.0 };
+            shares * sum(simd, residuals.len(), #[inline(always)] |start| (moved(start) - level).abs())
+        })
     }
 
     /// The columns themselves. Discrete ones come first, and so stay discrete when decorrelated: with
     /// a little of another column mixed in, the pairs within a level would outvote the others.
-    pub fn axes(&self, rows: &[u32]) -> Result<Vec<Direction>> {
+    fn axes(&self, rows: &[u32]) -> Result<Vec<Direction>> {
         let width = self.design.matrix.columns();
         let mut axes = Vec::new();
         for feature in &self.design.features {
@@ -143,9 +157,15 @@ impl Fitter<'_> {
         let with_values =
             |axis: Direction| self.combine(&matrix, &axis.terms).map(|values| (axis, values));
         let mut columns = self.context.map(self.axes(rows)?.into_iter(), with_values)?;
-        for done in 1..columns.len() {
+        let mut basis = Vec::new();
+        for done in 1..=columns.len() {
             let (earlier, later) = columns.split_at_mut(done);
             let (along, x) = &earlier[done - 1];
+            // A column may depend on earlier ones in all rows but a few, and leave only rounding.
+            if Spread::of(self.context, x)?.deviation <= self.design.rounding(&along.terms) {
+                continue;
+            }
+            basis.push(along.clone());
             let sorted = self.sorted(x)?;
             self.context.map(later.iter_mut(), |(direction, values)| {
                 let slope = self.slope(&sorted, values)?;
@@ -161,34 +181,12 @@ impl Fitter<'_> {
                 Ok(())
             })?;
         }
-        Ok(columns.into_iter().map(|(direction, _)| direction).collect())
-    }
-
-    /// The rows nearest the centre of X. A dummy's rare level is no sign of a bad row.
-    pub fn central_rows(&self, basis: &[Direction], rows: &[u32]) -> Result<Vec<u32>> {
-        let matrix = self.matrix_of(rows)?;
-        let mut distances: Vec<f64> = zeroed_vec(rows.len())?;
-        for direction in basis.iter().filter(|direction| !direction.is_discrete) {
-            let values = self.combine(&matrix, &direction.terms)?;
-            let Spread { centre, deviation, .. } = Spread::of(self.context, &values)?;
-            for (distance, value) in distances.iter_mut().zip(values) {
-                *distance += ((value - centre) / deviation.max(f64::MIN_POSITIVE)).powi(2);
-            }
-        }
-        let count =
-            ((CENTRAL_SHARE * rows.len() as f64) as usize).max(2 * basis.len()).min(rows.len() - 1);
-        let [limit] = order_statistics(self.context, &distances, |&distance| distance, [count])?;
-        try_collect(
-            rows.iter()
-                .zip(distances)
-                .filter(|(_, distance)| *distance <= limit)
-                .map(|(&row, _)| row),
-        )
+        Ok(basis)
     }
 
     /// Adds to each direction the slope of the residuals along it, until a whole sweep moves the
     /// fit by less than the tolerance. Returns the sweeps made, and whether it settled.
-    pub fn settle(
+    pub fn sweep(
         &self,
         basis: &[Direction],
         rows: &[u32],
@@ -213,6 +211,9 @@ impl Fitter<'_> {
             tracks.split_at_mut(basis.partition_point(|direction| direction.is_discrete));
         let together = if rows.len() < ROWS_TO_MOVE_TOGETHER { 1 } else { DIRECTIONS_TOGETHER };
         let mut residuals = self.residuals(&matrix, rows, terms)?;
+        let slack = 1.0 + SLACK + self.design.unknowns() as f64 / rows.len() as f64;
+        let most_error =
+            slack * self.error_after(&residuals, 0.0, &residuals) + self.rounding(terms);
         let (mut sweeps, mut settled) = (0, false);
         while sweeps < patience.sweeps && !settled {
             let mut largest_move: f64 = 0.0;
@@ -221,7 +222,10 @@ impl Fitter<'_> {
                 let slopes =
                     context.map(tracks.iter(), |track| self.slope(&track.sorted, &residuals))?;
                 for (track, slope) in tracks.iter_mut().zip(slopes) {
-                    let step = track.step_for(slope, sweeps);
+                    let mut step = track.step_for(slope, sweeps);
+                    if self.error_after(&residuals, step, &track.values) > most_error {
+                        (step, track.damping) = (0.0, track.damping / 2.0);
+                    }
                     residuals.iter_mut().zip(&track.values).for_each(|(residual, value)| {
                         *residual = bounded(*residual - step * value)
                     });
@@ -248,26 +252,6 @@ impl Fitter<'_> {
         }
         Ok((sweeps, settled))
     }
-
-    /// The half of the rows that is nearest the fit.
-    pub fn nearest_rows(&self, rows: &[u32], terms: &[f64]) -> Result<Vec<u32>> {
-        let residuals = self.residuals(&self.matrix_of(rows)?, rows, terms)?;
-        let rank = ((rows.len() + self.design.unknowns()) / 2).min(rows.len() - 1);
-        let [limit] =
-            order_statistics(self.context, &residuals, |residual| residual.abs(), [rank])?;
-        try_collect(
-            rows.iter()
-                .zip(residuals)
-                .filter(|(_, residual)| residual.abs() <= limit)
-                .map(|(&row, _)| row),
-        )
-    }
-}
-
-/// Keeps what a fill value makes of a sum finite, and far out.
-#[inline(always)]
-fn bounded(value: f64) -> f64 {
-    if value.abs() <= f64::MAX { value } else { f64::MAX.copysign(value) }
 }
 
 fn is_discrete(context: &Context, values: &[f64]) -> Result<bool> {

@@ -1,0 +1,93 @@
+//! The normal equations: several times faster than a QR factorisation, and as good where no column
+//! is nearly dependent on the others.
+
+use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::matrix::Tile;
+use super::triangle::{Accumulator, Triangle};
+use crate::Result;
+use crate::numeric::zeroed_vec;
+use crate::parallel::{Context, vectorized};
+
+/// At least this share of each column's squares must be new. The solution then loses four digits.
+const LEAST_NOVELTY: f64 = 1e-4;
+
+/// Products are taken in blocks of so many columns by so many, which just fill 16 registers.
+const BLOCK: (usize, usize) = (3, 4);
+
+/// The upper part of `X'X`, with `X'y` beside it, row by row.
+pub(super) struct CrossProducts {
+    entries: Vec<f64>,
+    width: usize,
+}
+
+impl Accumulator for CrossProducts {
+    fn new(unknowns: usize, right_sides: usize) -> Result<Self> {
+        let width = unknowns + right_sides;
+        Ok(Self { entries: zeroed_vec(unknowns * width)?, width })
+    }
+
+    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) {
+        let padded = tile.pad(self.width, rows);
+        dispatch!(context.level(), simd => self.add_products(simd, tile, padded));
+    }
+
+    fn merge(&mut self, _: &Context, other: &Self) -> Result<()> {
+        self.entries.iter_mut().zip(&other.entries).for_each(|(sum, entry)| *sum += entry);
+        Ok(())
+    }
+}
+
+impl CrossProducts {
+    #[simd]
+    fn add_products<S: Simd>(&mut self, simd: S, tile: &Tile, rows: usize) {
+        let (width, lanes) = (self.width, S::f64s::LEN);
+        let column = |index: usize| tile.column(index.min(width - 1))[..rows].chunks_exact(lanes);
+        for (top, entries) in (0..).step_by(BLOCK.0).zip(self.entries.chunks_mut(BLOCK.0 * width)) {
+            for left in (top..width).step_by(BLOCK.1) {
+                let mut sums = [[S::f64s::splat(simd, 0.0); BLOCK.1]; BLOCK.0];
+                let firsts = column(top).zip(column(top + 1)).zip(column(top + 2));
+                let seconds =
+                    column(left).zip(column(left + 1)).zip(column(left + 2)).zip(column(left + 3));
+                for (((a, b), c), (((d, e), f), g)) in firsts.zip(seconds) {
+                    for (at, second) in [d, e, f, g].into_iter().enumerate() {
+                        let second = S::f64s::from_slice(simd, second);
+                        for (sums, first) in sums.iter_mut().zip([a, b, c]) {
+                            sums[at] = S::f64s::from_slice(simd, first).mul_add(second, sums[at]);
+                        }
+                    }
+                }
+                for (entries, sums) in entries.chunks_exact_mut(width).zip(sums) {
+                    for (entry, sum) in entries[left..].iter_mut().zip(sums) {
+                        *entry += sum.reduce_sum();
+                    }
+                }
+            }
+        }
+    }
+
+    /// Cholesky's factorisation. `None` if a column is nearly dependent, or out of range.
+    pub fn factorise(mut self, context: &Context) -> Option<Triangle> {
+        let width = self.width;
+        for unknown in 0..self.entries.len() / width {
+            let (done, rest) = self.entries.split_at_mut(unknown * width);
+            let (below, row) = rest[..width].split_at_mut(unknown);
+            let squares = row[0];
+            vectorized!(context, {
+                for earlier in done.chunks_exact(width).map(|earlier| &earlier[unknown..]) {
+                    row.iter_mut()
+                        .zip(earlier)
+                        .for_each(|(entry, other)| *entry -= earlier[0] * other);
+                }
+            });
+            if !(row[0] > LEAST_NOVELTY * squares && (squares * f64::EPSILON).is_normal()) {
+                return None;
+            }
+            let inverse = row[0].sqrt().recip();
+            row.iter_mut().for_each(|entry| *entry *= inverse);
+            below.fill(0.0);
+        }
+        Some(Triangle::from_entries(self.entries, width))
+    }
+}

@@ -1,0 +1,61 @@
+//! What the search needs from a model.
+
+use super::sampling::Sampler;
+use crate::Result;
+use crate::numeric::Random;
+
+/// A fit, and the sample that it grew from.
+#[derive(Clone)]
+pub(crate) struct Trial<F> {
+    pub fit: F,
+    pub sample: Vec<u32>,
+}
+
+pub(crate) enum Proposal<F> {
+    InvalidData,
+    InvalidModel,
+    /// The sample determines no fit, or the fit overflowed.
+    Failed,
+    Valid(Trial<F>),
+}
+
+/// What the inliers of a fit add up to.
+#[derive(Clone, Copy, Default)]
+pub struct Support {
+    pub weight: f64,
+    /// The weighted sum of squared residuals.
+    pub squares: f64,
+}
+
+/// What became of a mask of inliers.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Marked {
+    pub count: usize,
+    pub has_changed: bool,
+}
+
+/// A kind of model, bound to its data.
+pub(crate) trait Model: Sync {
+    type Fit: Clone + Send + Sync;
+
+    /// The degrees of freedom that a fit uses up.
+    fn unknowns(&self) -> usize;
+
+    /// Draws a sample, and fits it.
+    fn propose(&self, sampler: &Sampler, random: &mut Random) -> Result<Proposal<Self::Fit>>;
+
+    /// The fit to the inliers of a trial. `None` if there is no valid one.
+    fn refit(&self, trial: &Trial<Self::Fit>, inliers: &[bool]) -> Result<Option<Self::Fit>>;
+
+    /// Marks the rows that lie within the threshold.
+    fn mark_inliers(&self, fit: &Self::Fit, threshold: f64, inliers: &mut [bool])
+    -> Result<Marked>;
+
+    /// Takes many fits at once, so that they can share a pass over the data.
+    fn supports(&self, fits: &[&Self::Fit], threshold: f64) -> Result<Vec<Support>>;
+
+    /// Whether the caller wants no better fit than this.
+    fn is_good_enough(&self, _fit: &Self::Fit, _threshold: f64) -> Result<bool> {
+        Ok(false)
+    }
+}

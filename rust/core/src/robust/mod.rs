@@ -1,0 +1,17 @@
+//! The parts of a robust regression, for any [`Regressor`]. They know nothing of random trials.
+
+mod concentration;
+mod huber;
+mod leverage;
+mod mixture;
+mod regressor;
+mod sample;
+mod ties;
+
+pub(crate) use concentration::{concentrate, trimmed_distance};
+pub(crate) use huber::huber;
+pub(crate) use leverage::{RemoteGroup, remote_groups};
+pub(crate) use mixture::{Bounds, Mixture, Observations, Summary, Tails};
+pub use regressor::Regressor;
+pub(crate) use sample::{Sample, capped_weights};
+pub(crate) use ties::Ties;

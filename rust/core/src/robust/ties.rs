@@ -1,0 +1,77 @@
+//! What the repeated values of a target say about how it was recorded.
+
+use crate::Result;
+use crate::numeric::try_collect;
+
+/// A value stands out if it has this share of the rows, and twice those of any other.
+const ATOM_SHARE: f64 = 0.05;
+
+/// Among fewer different values than this, a common one is just a level of discrete data.
+const ATOM_AMONG: usize = 10;
+
+pub(crate) struct Ties {
+    /// The step to which most values were rounded, or 0.
+    pub step: f64,
+    /// Whether that step occurs twice. A single gap may as well be the way to a fill value.
+    pub is_lattice: bool,
+    /// A value that is far more common than any other: a floor, an idle reading, a stuck sensor.
+    pub atom: Option<f64>,
+}
+
+impl Ties {
+    pub fn of(values: &[f64]) -> Result<Self> {
+        let mut sorted = try_collect(values.iter().copied())?;
+        sorted.sort_unstable_by(f64::total_cmp);
+        let mut levels =
+            try_collect(sorted.chunk_by(|a, b| a == b).map(|ties| (ties[0], ties.len())))?;
+        let tied: usize = levels.iter().map(|level| level.1).filter(|&count| count > 1).sum();
+        let (step, is_lattice) =
+            if 2 * tied >= values.len() { step(&levels)? } else { (0.0, false) };
+
+        let mut atom = None;
+        if levels.len() >= ATOM_AMONG && tied > 0 {
+            let (commonest, second, _) =
+                levels.select_nth_unstable_by_key(1, |level| std::cmp::Reverse(level.1));
+            let (value, count) = commonest[0];
+            let stands_out =
+                count > 2 * second.1 && count as f64 > ATOM_SHARE * values.len() as f64;
+            atom = stands_out.then_some(value);
+        }
+        Ok(Self { step, is_lattice, atom })
+    }
+}
+
+/// The gap that the median row has to the next value, where a value that occurs once has none.
+fn step(levels: &[(f64, usize)]) -> Result<(f64, bool)> {
+    let mut gaps = try_collect(levels.windows(2).map(|pair| {
+        let are_tied = pair[0].1 > 1 && pair[1].1 > 1;
+        (if are_tied { pair[1].0 - pair[0].0 } else { 0.0 }, pair[0].1 + pair[1].1)
+    }))?;
+    gaps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let (total, mut through) = (gaps.iter().map(|gap| gap.1).sum::<usize>(), 0);
+    let median = gaps.iter().find(|gap| {
+        through += gap.1;
+        2 * through >= total
+    });
+    let step = median.map_or(0.0, |gap| gap.0.min(f64::MAX));
+    let alike = gaps.iter().filter(|gap| (step / 3.0..=step * 3.0).contains(&gap.0));
+    Ok((step, alike.count() > 1))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn finds_the_rounding_step_and_a_stuck_value() -> Result<()> {
+        let quarters = Ties::of(&try_collect((0..90).map(|at| f64::from(at % 15) / 4.0))?)?;
+        assert_eq!((quarters.step, quarters.is_lattice, quarters.atom), (0.25, true, None));
+        let stuck = Ties::of(&try_collect(
+            (0..90).map(|at| if at % 4 == 0 { 0.5 } else { f64::from(at).sqrt() }),
+        )?)?;
+        assert_eq!((stuck.step, stuck.atom), (0.0, Some(0.5)));
+        let filled = Ties::of(&[0.0, 0.0, 0.0, -9999.0, -9999.0])?;
+        assert_eq!((filled.is_lattice, filled.atom), (false, None));
+        Ok(())
+    }
+}
