@@ -210,7 +210,7 @@ mod tests {
         };
         let cluster = groups(&|at| if at < 80.0 { at } else { 400.0 + at })?;
         assert!(matches!(&cluster[..], [only] if only.members.iter().copied().eq(80..100)));
-        assert!(groups(&|at| (at / 20.0).exp())?.is_empty());
+        assert!(groups(&|at| (at / 10.0 - 4.975).sinh())?.is_empty());
         Ok(())
     }
 }
