@@ -1,5 +1,8 @@
 """How often the tests reject and the intervals cover, by simulation. Prints Markdown."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 from fastrobust import passing_bablok, trend
 from report import print_table
@@ -14,24 +17,81 @@ def autoregressive(rng: np.random.Generator, rows: int, series: int, rho: float)
     return values
 
 
-def trend_table(rng: np.random.Generator) -> None:
-    lines = []
-    for rows in (40, 200):
-        for rho in (0, 0.3, 0.6):
-            noise, cells = autoregressive(rng, rows, 20_000, rho), []
-            for options in (
-                {},
-                {"season": 4},
-                {"autocorrelation": "hamed-rao"},
-                {"autocorrelation": "prewhiten"},
-            ):
-                fit = trend(noise, **options)
-                covered = (fit.low_slope <= 0) & (fit.high_slope >= 0)
-                cells.append(f"{np.mean(fit.pvalue < 0.05):.1%} / {covered.mean():.1%}")
-            lines.append([rows, rho, *cells])
-    print_table(
-        ["values", "lag-1 correlation", "plain", "season=4", "hamed-rao", "prewhiten"], lines
-    )
+Rng = np.random.Generator
+
+MONTH = 365.25 / 12
+SERIES = 4000
+
+
+def red_noise(rng: Rng, days: np.ndarray, rho: float, series: int = SERIES) -> np.ndarray:
+    """Return noise of variance 1, with the correlation `rho` between values a month apart."""
+    values = rng.normal(size=(len(days), series))
+    for row, link in enumerate(rho ** (np.diff(days) / MONTH), 1):
+        values[row] = link * values[row - 1] + np.sqrt(1 - link**2) * values[row]
+    return values
+
+
+def _monthly(years: int) -> np.ndarray:
+    months = np.datetime64("1970-01") + np.arange(12 * years)
+    return months.astype("datetime64[D]").astype(int) + 14
+
+
+def records(rng: Rng, series: int = SERIES) -> Iterator[tuple[str, np.ndarray, np.ndarray, dict]]:
+    """Yield trendless records: a name, the days, the values, and the options that suit them."""
+    white, seasonal = {"autocorrelation": "prewhiten"}, {"season": "month"}
+    both = seasonal | {"autocorrelation": "hirsch-slack"}
+
+    def noise(days: np.ndarray, rho: float = 0.6, missing: float = 0) -> np.ndarray:
+        values = red_noise(rng, days, rho, series)
+        return np.where(rng.random(values.shape) < missing, np.nan, values)
+
+    def cycle(days: np.ndarray) -> np.ndarray:
+        return 10 * np.interp(days % 365.25, [0, 330, 365.25], [1, -1, 1])[:, None]
+
+    days, short, daily = _monthly(15), _monthly(4)[:40], np.arange(3652)
+    yield "180 months, independent", days, noise(days, 0), {}
+    yield "180 months", days, noise(days), white
+    yield "40 months", short, noise(short), white
+    yield "30% gaps", days, noise(days, missing=0.3), white
+    yield "30% gaps, correlation 0.8", days, noise(days, 0.8, 0.3), white
+    jittered = days + rng.integers(-12, 13, len(days))
+    yield "dates jittered by 12 days", jittered, noise(jittered), white
+    faster = np.concatenate([_monthly(10), 3652 + np.arange(365)])
+    yield "120 months, then 365 days", faster, noise(faster), white
+    padded = np.full((days[59] + 1, series), np.nan)
+    padded[days[:60]] = noise(days[:60])
+    yield "60 months on a daily index", np.arange(len(padded)), padded, white
+    spiked = noise(days)
+    spiked[rng.integers(len(days), size=series), np.arange(series)] = 1000
+    yield "one spike of 1,000", days, spiked, white
+    five = daily[:1826]
+    yield "5 years of days, a cycle, independent", five, noise(five, 0) + cycle(five), seasonal
+    yield "10 years of days, a cycle", daily, noise(daily) + cycle(daily), both
+    yield "180 months, a cycle", days, noise(days) + cycle(days), both
+    yield "180 months, a cycle, 30% gaps", days, noise(days, missing=0.3) + cycle(days), both
+
+
+def calibrate(days: np.ndarray, noise: np.ndarray, **options: Any) -> list[float]:
+    """Return the share that rejects and that covers, and then both under a rise of 1.5 in all."""
+    shares, dates = [], days.astype("datetime64[D]")
+    for slope in (0, 1.5 / np.ptp(days)):
+        fit = trend(noise + slope * days[:, None], dates, per="day", **options)
+        covers = (fit.low_slope <= slope) & (slope <= fit.high_slope)
+        shares += [np.mean(fit.pvalue < 0.05), np.mean(covers)]
+    return shares
+
+
+def trend_table(rng: Rng) -> None:
+    def lines() -> Iterator[list[str]]:
+        for name, days, noise, options in records(rng):
+            level, covered, power, covered_rising = calibrate(days, noise, **options)
+            others = [{}, {"autocorrelation": "hamed-rao"}]
+            plain, hamed_rao = (f"{calibrate(days, noise, **other)[0]:.1%}" for other in others)
+            shares = (f"{share:.1%}" for share in (level, min(covered, covered_rising), power))
+            yield [name, ", ".join(options.values()) or "none", *shares, plain, hamed_rao]
+
+    header = ["record", "options", "rejects", "covers", "power"]
+    print_table([*header, "no options: rejects", "hamed-rao: rejects"], lines())
 
 
 def comparison_table(rng: np.random.Generator) -> None:
