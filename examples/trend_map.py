@@ -6,6 +6,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import xarray as xr
 from fastrobust import trend
+from scipy.stats import false_discovery_control
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--figure", default="trend_map.png")
@@ -30,14 +31,17 @@ cube = cube.where(rng.random(cube.shape) > 0.2).where(np.hypot(lat - 43, (lon - 
 
 result = trend(cube, per="decade", season="month")
 
-significant = result.pvalue < 0.05
+# At most 5% of the marked pixels are expected to be false. Empty pixels are no tests.
+has_data = result.pvalue.notnull().to_numpy()
+significant = np.zeros_like(has_data)
+significant[has_data] = false_discovery_control(result.pvalue.to_numpy()[has_data]) < 0.05
 print(f"{'pixels with data':26}{int((result.n > 0).sum()):6}")
 print(f"{'significant at 5%':26}{int(significant.sum()):6}")
 print(f"{'median error, per decade':26}{float(abs(result.slope - truth).median()):6.3f}")
 
 figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
 result.slope.plot(ax=ax, cmap="RdBu_r", cbar_kwargs={"label": "degrees per decade"})
-rows, columns = np.nonzero(significant.to_numpy())
+rows, columns = np.nonzero(significant)
 ax.plot(lon[columns], lat[rows], "k.", markersize=1.5)
-ax.set(facecolor="0.6", title="Sen's slope. Dots: p < 0.05. Grey: no data")
+ax.set(facecolor="0.6", title="Sen's slope. Dots: false discovery rate of 5%. Grey: no data")
 figure.savefig(figure_path, dpi=110)

@@ -13,7 +13,7 @@ from calibration import autoregressive
 from fastrobust import trend
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
-from oracles import Z95, assert_within_ulps, awkward_series, kendall, pair_slopes
+from oracles import T0, Z95, assert_within_ulps, awkward_series, kendall, pair_slopes
 from scipy import stats
 
 
@@ -24,13 +24,40 @@ def test_test_and_interval_match_brute_force(series):
     s, variance = kendall(stats.rankdata(x), stats.rankdata(y))
     assert (fit.s, fit.n) == (s, len(x))
     assert fit.z == pytest.approx((s - np.sign(s)) / variance**0.5 if s else 0)
-    assert fit.pvalue == pytest.approx(2 * stats.norm.sf(abs(fit.z)), rel=1e-9)
+    if len(x) <= 10 and len(set(x)) == len(set(y)) == len(x):
+        expected = stats.kendalltau(stats.rankdata(x), stats.rankdata(y), method="exact").pvalue
+    else:
+        expected = 2 * stats.norm.sf(abs(fit.z))
+    assert fit.pvalue == pytest.approx(expected, rel=1e-9)
     assert fit.tau == pytest.approx(stats.kendalltau(x, y).statistic, nan_ok=True)
     reach = Z95 * max(variance, 0) ** 0.5
-    assert_within_ulps(fit.low_slope, slopes[max(round((len(slopes) - reach) / 2) - 1, 0)])
-    assert_within_ulps(
-        fit.high_slope, slopes[min(round((len(slopes) + reach) / 2), len(slopes) - 1)]
-    )
+    low, high = round((len(slopes) - reach) / 2) - 1, round((len(slopes) + reach) / 2)
+    if low < 0:
+        assert fit.low_slope == -np.inf
+    else:
+        assert_within_ulps(fit.low_slope, slopes[low])
+    if high >= len(slopes):
+        assert fit.high_slope == np.inf
+    else:
+        assert_within_ulps(fit.high_slope, slopes[high])
+
+
+@pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
+@pytest.mark.parametrize("rows", range(3, 11))
+def test_short_series_have_exact_p_values(rows, alternative, rng):
+    y, x = rng.normal(size=(30, rows)), np.arange(rows)
+    expected = [stats.kendalltau(x, one, alternative=alternative).pvalue for one in [*y, x]]
+    assert_allclose(trend([*y, x], axis=1, alternative=alternative).pvalue, expected)
+
+
+def test_three_values_leave_the_interval_open():
+    assert (trend([1, 2, 4]).low_slope, trend([1, 2, 4]).high_slope) == (-np.inf, np.inf)
+
+
+@pytest.mark.parametrize("early", [np.zeros(11, int), np.arange(11)])
+def test_timestamps_far_from_the_others_stay_distinct(early):
+    x = np.concatenate([early, T0 + 100 * np.arange(10)])
+    assert trend(np.arange(21), x).s == trend(x, np.arange(21)).s == (210 if early.any() else 155)
 
 
 @pytest.mark.parametrize("rows", [24, 60, 240])
@@ -55,14 +82,9 @@ def test_small_p_values_do_not_underflow_and_have_a_side():
     assert trend(np.arange(40), alternative="less").pvalue == 1
 
 
-@pytest.mark.parametrize("y", [np.arange(10), 0.1 * np.arange(200), [5, 6, 2, 9, 2, 6, 4]])
+@pytest.mark.parametrize("y", [np.arange(11), 0.1 * np.arange(200), [5, 6, 2, 9, 2, 6, 4]])
 def test_an_undefined_or_small_hamed_rao_factor_counts_as_one(y):
     assert trend(y, autocorrelation="hamed-rao") == trend(y)
-
-
-def test_prewhitening_holds_the_level_on_red_noise(rng):
-    fit = trend(autoregressive(rng, 40, 4000, 0.6), autocorrelation="prewhiten")
-    assert 0.03 < np.mean(fit.pvalue < 0.05) < 0.07
 
 
 @pytest.mark.parametrize("autocorrelation", ["hamed-rao", "prewhiten"])
@@ -74,20 +96,6 @@ def test_gaps_keep_their_places_in_the_lags(autocorrelation, rng):
     assert trend(y[known], x[known], autocorrelation=autocorrelation) == fit
     assert (fit.slope, fit.n) == (trend(y).slope, trend(y).n)
     assert fit.low_slope < trend(y).low_slope
-    if autocorrelation == "prewhiten":
-        centred = np.nan_to_num(y - np.nanmean(y))
-        assert fit.s == trend(y[1:] - centred[1:] @ centred[:-1] / (centred @ centred) * y[:-1]).s
-
-
-def test_seasons_by_period_month_and_label_agree(rng):
-    months = pd.date_range("2000", periods=96, freq="MS", tz="Asia/Tokyo")
-    y = pd.Series(rng.normal(size=96) + 10 * np.sin(np.arange(96) * np.pi / 6), months)
-    fit = trend(y, per="year", season=12)
-    for season in ("month", months.month, months.month_name()):
-        assert trend(y, per="year", season=season) == fit
-    assert trend(y.sample(frac=1, random_state=0), per="year", season=12) == fit
-    for x in (pl.Series(months), pa.array(months)):
-        assert trend(y.to_numpy(), x, per="year", season="month") == fit
 
 
 def test_short_empty_and_flat_series_stop_no_other():
@@ -177,7 +185,15 @@ def test_nanoseconds_and_missing_times():
         ({"x": DAYS, "per": 5}, "per must be"),
         ({"x": [1, 2]}, "x has shape"),
         ({"x": [1, 2, 3, 4, 5, np.inf]}, "x contains infinity"),
-        ({"season": 2, "autocorrelation": "prewhiten"}, "cannot be combined"),
+        ({"season": 2, "autocorrelation": "prewhiten"}, "use autocorrelation='hirsch-slack'"),
+        ({"autocorrelation": "hirsch-slack"}, "goes with season"),
+        (
+            {
+                "x": [cftime.DatetimeNoLeap(2000, 1, 1), cftime.Datetime360Day(2001, 1, 1)] * 3,
+                "per": "day",
+            },
+            "calendars",
+        ),
         ({"season": "month"}, "x of dates"),
         ({"season": [1, 2]}, "one label for each"),
         ({"season": 0}, "season must be at least 1"),

@@ -10,20 +10,25 @@ array([2.])
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ._passing_bablok import passing_bablok
-from ._slopes import siegelslopes, theilslopes
-from ._trend import trend
-from ._trend_groups import grouped_trend
-from ._trend_windows import rolling_trend
+from ._comparison.passing_bablok import passing_bablok
+from ._regression.slopes import siegelslopes, theilslopes
+from ._results import PassingBablokResult, SiegelslopesResult, TheilslopesResult, TrendResult
+from ._trend.groups import grouped_trend
+from ._trend.series import trend
+from ._trend.windows import rolling_trend
 
 if TYPE_CHECKING:
-    from ._plot import plot_fit
-    from ._ransac import Ransac
-    from ._theil_sen import TheilSen
+    from ._plot.fits import plot_fit
+    from ._regression.ransac import Ransac
+    from ._regression.theil_sen import TheilSen
 
 __all__ = [
+    "PassingBablokResult",
     "Ransac",
+    "SiegelslopesResult",
     "TheilSen",
+    "TheilslopesResult",
+    "TrendResult",
     "grouped_trend",
     "passing_bablok",
     "plot_fit",
@@ -34,7 +39,11 @@ __all__ = [
 ]
 
 # scikit-learn takes a second to import, which users of the functions should not pay.
-_LAZY = {"Ransac": "._ransac", "TheilSen": "._theil_sen", "plot_fit": "._plot"}
+_LAZY = {
+    "Ransac": "._regression.ransac",
+    "TheilSen": "._regression.theil_sen",
+    "plot_fit": "._plot.fits",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, is_native, to_column
-from ._options import Run, check_count
+from ._input.arrays import Array, is_native, to_column
+from ._options import Run
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -17,14 +17,6 @@ Kernel: TypeAlias = Callable[[Any, Floats, Run], None]
 
 _SLAB_VALUES = 2**21
 """An array that the core cannot read in place is converted this many values at a time."""
-
-
-def check_axis(axis: object, ndim: int) -> int:
-    """Return an axis counted from the front."""
-    index = check_count("axis", axis, -(2**31))
-    if not -ndim <= index < ndim:
-        raise np.exceptions.AxisError(index, ndim)
-    return index % ndim
 
 
 def match_x(x: Array | None, y: Array, axis: int) -> Array:

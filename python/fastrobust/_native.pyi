@@ -6,6 +6,9 @@ from numpy.typing import NDArray
 from ._options import Run
 
 __all__ = [
+    "LINE_FIELDS",
+    "TREND_FIELDS",
+    "TREND_STATUSES",
     "all_finite",
     "fit_theil_sen",
     "passing_bablok",
@@ -20,11 +23,15 @@ __all__ = [
 _Floats: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
 _Column: TypeAlias = tuple[NDArray[Any], int]
-_Layout: TypeAlias = tuple[int, int, int] | tuple[_Integers, int] | _Integers
+_Layout: TypeAlias = tuple[int, int, int] | tuple[_Integers, int] | tuple[_Integers, _Integers]
 _Table: TypeAlias = tuple[_Column, _Column, _Integers | None, _Layout]
 _Matrix: TypeAlias = NDArray[Any] | tuple[_Integers, NDArray[np.uint32], _Floats, int]
 _Responses: TypeAlias = tuple[_Floats, int, _Floats | None, tuple[list[float], float]]
 _Report: TypeAlias = tuple[tuple[Any, NDArray[np.bool_], float] | None, list[int], bool]
+
+LINE_FIELDS: list[str]
+TREND_FIELDS: list[str]
+TREND_STATUSES: list[str]
 
 def theil_sen(table: _Table, out: _Floats, separate: bool, quantile: float, run: Run) -> None: ...
 def repeated_median(table: _Table, out: _Floats, separate: bool, run: Run) -> None: ...

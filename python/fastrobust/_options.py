@@ -52,6 +52,14 @@ def check_count(name: str, value: Any, least: int, *, unlimited: bool = False) -
     return min(int(value), UNLIMITED)
 
 
+def check_axis(axis: object, ndim: int) -> int:
+    """Return an axis counted from the front."""
+    index = check_count("axis", axis, -(2**31))
+    if not -ndim <= index < ndim:
+        raise np.exceptions.AxisError(index, ndim)
+    return index % ndim
+
+
 def check_level(name: str, value: object) -> float:
     """Return a probability that is strictly between 0 and 1."""
     level = check_number(name, value) if value == value else math.nan

@@ -1,11 +1,19 @@
 """What the functions return."""
 
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 
 class TheilslopesResult(NamedTuple):
-    """The result of `theilslopes`: floats for one series, else arrays."""
+    """The result of `theilslopes`: floats for one series, else arrays.
+
+    Examples
+    --------
+    >>> from fastrobust import theilslopes
+    >>> slope, intercept, low_slope, high_slope = theilslopes([1, 3, 2, 5, 4])
+    """
 
     slope: Any
     intercept: Any
@@ -14,14 +22,27 @@ class TheilslopesResult(NamedTuple):
 
 
 class SiegelslopesResult(NamedTuple):
-    """The result of `siegelslopes`: floats for one series, else arrays."""
+    """The result of `siegelslopes`: floats for one series, else arrays.
+
+    Examples
+    --------
+    >>> from fastrobust import siegelslopes
+    >>> slope, intercept = siegelslopes([1, 3, 2, 5, 4])
+    """
 
     slope: Any
     intercept: Any
 
 
 class PassingBablokResult(NamedTuple):
-    """The result of `passing_bablok`."""
+    """The result of `passing_bablok`.
+
+    Examples
+    --------
+    >>> from fastrobust import passing_bablok
+    >>> passing_bablok([1, 2, 3, 4], [2, 4, 6, 8]).slope
+    2.0
+    """
 
     slope: float
     intercept: float
@@ -33,13 +54,18 @@ class PassingBablokResult(NamedTuple):
     n: int
 
 
-TREND_FIELDS = ("slope", "intercept", "low_slope", "high_slope", "pvalue", "tau", "s", "z", "n")
-"""In the order in which the core writes them."""
-
-
 @dataclass(frozen=True)
 class TrendResult:
-    """The result of `trend`: numbers for one series, else arrays."""
+    """The result of `trend` and `rolling_trend`: numbers for one series, else arrays.
+
+    Examples
+    --------
+    >>> from fastrobust import trend
+    >>> trend([[1, 9], [2, 7], [3, 5]]).to_frame()[["slope", "n"]]
+       slope  n
+    0    1.0  3
+    1   -2.0  3
+    """
 
     slope: Any
     intercept: Any
@@ -52,3 +78,26 @@ class TrendResult:
     n: Any
     per: Any = field(default=None, repr=False)
     """The unit of time that was asked for, which places the line on a time axis."""
+
+    @classmethod
+    def of(cls, arrays: dict[str, Any], per: Any) -> Self:
+        """Wrap the fields, as plain numbers if they are those of one series."""
+        if isinstance(arrays["n"], (np.ndarray, np.generic)) and not arrays["n"].ndim:
+            arrays = {name: array.item() for name, array in arrays.items()}
+        return cls(**arrays, per=per)
+
+    def to_frame(self) -> Any:
+        """Tabulate the fields. Lazy ones are computed.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each series, indexed by its position.
+        """
+        import pandas as pd
+
+        names = [entry.name for entry in fields(self) if entry.repr]
+        values = np.asarray(np.stack([getattr(self, name) for name in names]))
+        shape = values.shape[1:]
+        index = pd.MultiIndex.from_product(map(range, shape)) if len(shape) > 1 else None
+        return pd.DataFrame(values.reshape(len(names), -1).T, index, names).astype({"n": np.int64})

@@ -4,10 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _native
-from ._arrays import missing_in, to_column, to_real
-from ._options import check_choice, check_jobs, check_level, normal_quantile
-from ._results import PassingBablokResult
+from .. import _native
+from .._input.arrays import missing_in, to_column, to_real
+from .._options import check_choice, check_jobs, check_level, normal_quantile
+from .._results import PassingBablokResult
 
 
 def passing_bablok(

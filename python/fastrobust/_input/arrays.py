@@ -2,11 +2,12 @@
 
 import datetime
 import numbers
-import sys
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
+
+from .tables import TABLE_LIBRARIES, Table, collected, column_to_array, is_table, library_of
 
 Array: TypeAlias = NDArray[Any]
 
@@ -19,24 +20,25 @@ EXACT_INTEGERS = 2**53
 MISSING_INTEGER = -(2**63)
 """Marks a gap among int64 values, as NaT does."""
 
-TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
-
 _NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-
-
-def library_of(values: object) -> str:
-    """Name the package that defines the type of `values`, or its base, without importing any."""
-    packages = [kind.__module__.partition(".")[0] for kind in type(values).__mro__]
-    known = (*TABLE_LIBRARIES, "xarray", "dask")
-    return next((package for package in packages if package in known), packages[0])
 
 
 def to_array(values: Any, name: str) -> Array:
     """Return an array of any dtype, masked where need be. Arrays are not copied."""
     if type(values) is np.ndarray or isinstance(values, np.ma.MaskedArray):
         return values
-    if library_of(values) in TABLE_LIBRARIES:
-        return _column_to_array(values)
+    values = collected(values)
+    library = library_of(values)
+    if is_table(values):
+        columns = [column_to_array(column) for _, column in Table(values).columns()]
+        return _side_by_side(columns, values.shape[0], name)
+    if library in TABLE_LIBRARIES:
+        return column_to_array(values)
+    if library == "xarray" and hasattr(values, "data_vars"):
+        raise TypeError(f"{name} is a Dataset; pass one of its variables, {list(values.data_vars)}")
+    if library in ("xarray", "dask"):
+        # Their own conversions drop masks.
+        return to_array(values.data if library == "xarray" else values.compute(), name)
     try:
         if _nests_masks(values):
             return np.ma.stack([to_array(row, name) for row in values])
@@ -47,39 +49,25 @@ def to_array(values: Any, name: str) -> Array:
         raise ValueError(f"{name} must be rectangular, with rows of one length: {error}") from None
 
 
+def _side_by_side(columns: list[Array], rows: int, name: str) -> Array:
+    if len({holds_times(column) for column in columns}) > 1:
+        raise TypeError(f"{name} mixes columns of times and of numbers; pass one kind")
+    stack = np.ma.stack if any(map(np.ma.isMA, columns)) else np.stack
+    return np.asanyarray(stack(columns).T) if columns else np.empty((rows, 0))
+
+
+def real_columns(frame: Any, name: str, fix_for_times: str) -> list[Array]:
+    """Return each column of a table as `to_real` does."""
+    return [
+        to_real(column, f"column {label!r} of {name}", fix_for_times)
+        for label, column in Table(frame).columns()
+    ]
+
+
 def _nests_masks(values: object) -> bool:
     if not isinstance(values, (list, tuple)) or not values or np.isscalar(values[0]):
         return False
     return any(np.ma.isMaskedArray(row) or _nests_masks(row) for row in values)
-
-
-def to_series(column: Any) -> Any:
-    """Return a table library's column as a narwhals Series, or None if it is no column."""
-    import narwhals as nw
-
-    library = library_of(column)
-    if library == "pandas" and column.ndim == 1:
-        column = sys.modules[library].Series(column)
-    elif library == "pyarrow" and hasattr(column, "buffers"):
-        column = sys.modules[library].chunked_array([column])
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    return series if isinstance(series, nw.Series) else None
-
-
-def _column_to_array(column: Any) -> Array:
-    dtype = getattr(column, "dtype", None)
-    if isinstance(dtype, np.dtype):
-        return np.asarray(column)
-    if hasattr(dtype, "freq"):
-        return np.asarray(column.array.to_timestamp())
-    if hasattr(dtype, "tz"):
-        return np.asarray(column.to_numpy(dtype=column.dtype.base))
-
-    series = to_series(column)
-    if series is not None and series.dtype.is_integer() and series.null_count():
-        # The usual conversion goes through floats, which would round large integers.
-        return np.ma.masked_array(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
-    return np.asarray(column)
 
 
 def is_missing(item: object) -> bool:
@@ -101,6 +89,8 @@ def holds_times(array: Array) -> bool:
 
 def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers") -> Array:
     """Return an array of a real dtype, masked where need be. Such arrays are not copied."""
+    if type(values) is not np.ndarray and is_table(values := collected(values)):
+        return _side_by_side(real_columns(values, name, fix_for_times), values.shape[0], name)
     array = to_array(values, name)
     if array.dtype.kind in "fiub":
         return array

@@ -8,17 +8,10 @@ import scipy.sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from . import _native
-from ._arrays import (
-    TABLE_LIBRARIES,
-    Array,
-    has_large_integers,
-    holds_times,
-    library_of,
-    to_array,
-    to_real,
-)
-from ._options import Run
+from .. import _native
+from .._options import Run
+from .arrays import Array, has_large_integers, holds_times, real_columns, to_array, to_real
+from .tables import collected, is_table
 
 _FIX_FOR_TIMES = "convert it to a number in the unit that you want, such as days since a start date"
 _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
@@ -88,6 +81,7 @@ def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool) -> Value
         elif X.shape[1] != estimator.n_features_in_:
             validate_data(estimator, X, reset=False, skip_check_array=True)
     else:
+        X = collected(X)
         values = _read(estimator, X, "X", accept_sparse="csr" if sparse else False)
         validate_data(
             estimator,
@@ -112,7 +106,7 @@ def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) 
     values = (
         Values(y, {}, [_epsilon(y.dtype)])
         if _is_plain(y) and y.ndim == 1
-        else _read(estimator, y, "y", ensure_2d=False)
+        else _read(estimator, collected(y), "y", ensure_2d=False)
     )
     floats = (
         values.floats
@@ -166,15 +160,8 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
             matrix.astype(np.float64, copy=False), {}, [_epsilon(matrix.dtype)] * matrix.shape[1]
         )
 
-    if (
-        library_of(values) in TABLE_LIBRARIES
-        and len(getattr(values, "shape", ())) == 2
-        and values.shape[1]
-    ):
-        columns = [
-            to_real(column, f"column {label!r} of {name}", _FIX_FOR_TIMES)
-            for label, column in _columns_of(values)
-        ]
+    if is_table(values) and values.shape[1]:
+        columns = real_columns(values, name, _FIX_FOR_TIMES)
         array = np.array(
             [
                 np.ma.filled(column.astype(np.float64), np.nan) if np.ma.isMA(column) else column
@@ -216,14 +203,6 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
         integers,
         epsilons,
     )
-
-
-def _columns_of(frame: Any) -> Any:
-    if library_of(frame) == "pandas":
-        return frame.items()
-    import narwhals as nw
-
-    return [(column.name, column.to_native()) for column in nw.from_native(frame).iter_columns()]
 
 
 def _refuse_non_finite(matrix: Any, name: str, run: Run, labels: Array | None) -> None:

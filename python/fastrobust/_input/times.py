@@ -9,15 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import (
-    TABLE_LIBRARIES,
-    Array,
-    holds_times,
-    is_missing,
-    library_of,
-    to_array,
-    to_series,
-)
+from .arrays import Array, holds_times, is_missing, to_array
+from .tables import TABLE_LIBRARIES, collected, library_of, to_series
 
 _DAY = 86_400
 
@@ -108,8 +101,11 @@ def to_times(array: Array, name: str) -> Times | None:
     mask, data, year_days = np.ma.getmaskarray(array), np.ma.getdata(array), _JULIAN_YEAR
     if data.dtype.kind == "O":
         items = [None if is_missing(item) else item for item in array.ravel().tolist()]
-        calendar = next((getattr(item, "calendar", "") for item in items if item is not None), "")
-        year_days = Fraction(_CALENDAR_YEARS.get(calendar, _JULIAN_YEAR))
+        calendars = {getattr(item, "calendar", "") for item in items if item is not None}
+        if len(calendars) > 1:
+            listed = ", ".join(sorted(calendar or "Python's" for calendar in calendars))
+            raise ValueError(f"{name} mixes the calendars {listed}; convert the dates to one")
+        year_days = Fraction(_CALENDAR_YEARS.get(calendars.pop(), _JULIAN_YEAR))
         data = np.array([_since_1970(item, name) for item in items]).reshape(array.shape)
     if data.dtype.kind == "M" and np.datetime_data(data.dtype)[0] in "YM":
         data = data.astype("datetime64[D]")
@@ -140,17 +136,36 @@ def _since_1970(item: Any, name: str) -> Any:
     raise TypeError(f"{name} mixes times with {item!r:.60}; make it all times or all numbers")
 
 
-def months_of(values: Any) -> NDArray[np.int64]:
-    """Return the calendar month of each time, in its own time zone, and -1 for a missing one."""
+def to_seconds(array: Array, name: str) -> Array:
+    """Return durations as seconds, and any other array as it is."""
+    if array.dtype.kind not in "mO":
+        return array
+    first = next((item for item in array.flat if not is_missing(item)), None)
+    are_durations = array.dtype.kind == "m" or isinstance(first, datetime.timedelta)
+    times = to_times(array, name) if are_durations else None
+    if times is None:
+        return array
+    return times.ticks * float(times.tick_seconds.numerator) / times.tick_seconds.denominator
+
+
+def months_of(values: Any, season: str) -> NDArray[np.int64]:
+    """Count the months of the times, in their own zone, from some January. Missing ones get -1."""
+    values = collected(values)
     if library_of(values) in TABLE_LIBRARIES:
         series = to_series(values)
         if series is not None and getattr(series.dtype, "time_zone", None):
             values = series.dt.replace_time_zone(None).to_native()
-    array = np.ma.getdata(to_array(values, "x"))
-    if array.ndim == 1 and array.dtype.kind == "M":
-        return np.where(np.isnat(array), -1, array.astype("datetime64[M]").astype(np.int64) % 12)
-    if array.ndim == 1 and all(is_missing(item) or hasattr(item, "month") for item in array):
-        return np.array([-1 if is_missing(item) else item.month for item in array], dtype=np.int64)
-    raise ValueError(
-        "season='month' needs a 1-D x of dates; otherwise give a period in rows, or labels"
-    )
+    array = to_array(values, "x")
+    missing, data = np.ma.getmaskarray(array), np.ma.getdata(array)
+    if data.ndim == 1 and data.dtype.kind == "M":
+        missing, months = missing | np.isnat(data), data.astype("datetime64[M]").astype(np.int64)
+    elif data.ndim == 1 and all(is_missing(item) or hasattr(item, "month") for item in array):
+        missing = np.array([is_missing(item) for item in array], bool)
+        months = np.zeros(len(data), np.int64)
+        months[~missing] = [12 * item.year + item.month - 1 for item in data[~missing]]
+    else:
+        raise ValueError(
+            f"season={season!r} needs a 1-D x of dates; otherwise give a period in rows, or the "
+            "labels themselves"
+        )
+    return np.where(missing, -1, months - months[~missing].min(initial=0) // 12 * 12)

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ._arrays import Array, missing_in, to_array, to_real
-from ._ransac_bridge import row_losses
-from ._times import to_times
+from .._input.arrays import Array, missing_in, to_array, to_real
+from .._input.times import to_times
+from .._regression.bridge import row_losses
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

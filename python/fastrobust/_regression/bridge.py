@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from ._arrays import Array
+from .._input.arrays import Array
 
 
 def row_losses(loss: Any, y: Array, predicted: Array) -> Array:

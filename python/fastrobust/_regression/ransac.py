@@ -15,12 +15,19 @@ from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from . import _native
-from ._arrays import Array
-from ._features import Values, check_finite, read_features, read_targets, read_weights, to_native
-from ._options import Run, check_choice, check_count, check_flag, check_number, running
-from ._ransac_bridge import Callbacks, Learner, row_losses
-from ._regressor import LinearRegressor, seed_from, split_terms
+from .. import _native
+from .._input.arrays import Array
+from .._input.features import (
+    Values,
+    check_finite,
+    read_features,
+    read_targets,
+    read_weights,
+    to_native,
+)
+from .._options import Run, check_choice, check_count, check_flag, check_number, running
+from .bridge import Callbacks, Learner, row_losses
+from .regressor import LinearRegressor, seed_from, split_terms
 
 _DEFAULT_TRIALS = 20_000
 """Enough for 10 features with half of the rows outliers, at the default `stop_probability`."""

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from . import _native
-from ._arrays import Array
-from ._features import Values, check_finite, read_features, to_native
-from ._options import Run, check_count, check_jobs
+from .. import _native
+from .._input.arrays import Array
+from .._input.features import Values, check_finite, read_features, to_native
+from .._options import Run, check_count, check_jobs
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]

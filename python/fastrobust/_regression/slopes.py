@@ -6,14 +6,23 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _native
-from ._arrays import Array, missing_in, to_real
-from ._batch import Kernel, along_axis, broadcast, check_axis
-from ._options import check_choice, check_flag, check_jobs, check_level, normal_quantile
-from ._results import SiegelslopesResult, TheilslopesResult
+from .. import _native
+from .._batch import Kernel, along_axis, broadcast
+from .._input.arrays import Array, missing_in, to_array, to_real
+from .._input.tables import TABLE_LIBRARIES, collected, library_of
+from .._options import (
+    check_axis,
+    check_choice,
+    check_flag,
+    check_jobs,
+    check_level,
+    normal_quantile,
+)
+from .._results import SiegelslopesResult, TheilslopesResult
 
 _NanPolicy = Literal["propagate", "omit", "raise"]
 _Axis = int | tuple[int, ...] | None
+_COUNT = _native.LINE_FIELDS.index("n")
 
 
 def theilslopes(
@@ -135,22 +144,23 @@ def _reduce(
     keepdims: bool,
     n_jobs: object,
 ) -> list[Any]:
-    """Run a kernel that writes its fields, and then the number of points that it used."""
+    """Return the first `fields` of the line that a kernel finds for each series."""
     check_choice("nan_policy", nan_policy, "propagate", "omit", "raise")
     run = (check_jobs(n_jobs), None)
     # Only the caller's own masks hide values from `nan_policy`. Nulls count as NaN.
+    y, x = _with_own_mask(y, "y"), _with_own_mask(x, "x")
     own_masks = [isinstance(values, np.ma.MaskedArray) for values in (y, x)]
     y = to_real(y, "y")
     x = None if x is None else to_real(x, "x", "use fastrobust.trend(y, x, per=...)")
     y, x, axis, kept_shape = _line_up(y, x, axis)
-    results = along_axis(kernel, fields + 1, y, x, axis, run)
+    results = along_axis(kernel, len(_native.LINE_FIELDS), y, x, axis, run)
 
     if y.ndim == 1 and not check_flag("keepdims", keepdims):
         numbers: list[float] = results.tolist()
-        if numbers.pop() == len(y) and not math.isnan(numbers[0]):
-            return numbers
+        if numbers[_COUNT] == len(y) and not math.isnan(numbers[0]):
+            return numbers[:fields]
 
-    counts, spoilt = results[..., fields], np.False_
+    counts, spoilt = results[..., _COUNT], np.False_
     if nan_policy != "omit" and (counts < y.shape[axis]).any():
         spoilt = _series_with_nan(y, x, axis, own_masks)
         if nan_policy == "raise" and spoilt.any():
@@ -162,6 +172,14 @@ def _reduce(
     if check_flag("keepdims", keepdims):
         return list(values.reshape(fields, *kept_shape))
     return values.tolist() if values.ndim == 1 else list(values)
+
+
+def _with_own_mask(values: Any, name: str) -> Any:
+    """Return an array, unless its mask would stand for a table library's nulls."""
+    if values is None or type(values) is np.ndarray:
+        return values
+    values = collected(values)
+    return values if library_of(values) in TABLE_LIBRARIES else to_array(values, name)
 
 
 def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int, tuple[int, ...]]:
@@ -221,10 +239,8 @@ def _series_with_nan(y: Array, x: Array, axis: int, own_masks: list[bool]) -> An
 
 def _warn_of_degenerate_series(failed: Any, counts: Any) -> None:
     if (failed & (counts < 2)).any():
-        from scipy.stats._axis_nan_policy import SmallSampleWarning
-
         message = "One or more sample arguments is too small: a slope needs 2 points, so it is NaN"
-        warnings.warn(message, SmallSampleWarning, stacklevel=4)
+        warnings.warn(message, RuntimeWarning, stacklevel=4)
     if (failed & (counts >= 2)).any():
         message = "All `x` coordinates are identical, so the slope is NaN"
         warnings.warn(message, RuntimeWarning, stacklevel=4)

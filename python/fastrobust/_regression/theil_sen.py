@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from . import _native
-from ._features import check_finite, read_features, read_targets
-from ._options import check_count, check_flag, check_number, running
-from ._regressor import LinearRegressor, seed_from
+from .. import _native
+from .._input.features import check_finite, read_features, read_targets
+from .._options import check_count, check_flag, check_number, running
+from .regressor import LinearRegressor, seed_from
 
 
 class TheilSen(LinearRegressor):

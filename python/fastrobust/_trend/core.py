@@ -1,17 +1,40 @@
 """What `trend`, `grouped_trend` and `rolling_trend` share: options, x, seasons and results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Number
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from . import _native
-from ._arrays import Array, is_missing, to_array, to_real
-from ._batch import Floats, along_axis, match_x
-from ._options import Run, check_choice, check_count, check_level, normal_quantile
-from ._results import TREND_FIELDS, TrendResult
-from ._times import months_of, to_times
+from .. import _native
+from .._batch import Floats, along_axis, match_x
+from .._input.arrays import Array, holds_times, is_missing, to_array, to_real
+from .._input.times import months_of, to_times
+from .._options import Run, check_choice, check_count, check_level, normal_quantile
+
+Autocorrelation: TypeAlias = Literal["hamed-rao", "prewhiten", "hirsch-slack"] | None
+Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
+
+WIDTH = len(_native.TREND_FIELDS)
+"""The values that the core writes for each series."""
+
+FIELDS = {name: at for at, name in enumerate(_native.TREND_FIELDS) if name != "status"}
+
+_STATUS = _native.TREND_FIELDS.index("status")
+
+_MONTHS_PER_SEASON = {"month": 1, "quarter": 3}
+
+_REFUSALS = {
+    _native.TREND_STATUSES.index("repeated x"): (
+        "x has repeated values, so the rows have no order in which to count lags or a period; "
+        "take the median at each x first, or give season as 'month' or as labels"
+    ),
+    _native.TREND_STATUSES.index("no cycles"): (
+        "autocorrelation='hirsch-slack' needs seasons that all recur in one cyclic order, and "
+        "these labels do not; give season as 'month', 'quarter' or a period in rows"
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -24,6 +47,11 @@ class TrendOptions:
     min_count: int
     period: int | None = None
     per: float = 1.0
+
+    def as_given(self, **others: Any) -> dict[str, Any]:
+        """Return the options that a result records."""
+        names = ("autocorrelation", "alternative", "min_count")
+        return others | {name: getattr(self, name) for name in names}
 
     def run(self, table: Any, out: Floats, run: Run) -> None:
         """Find the trend of each series of a table."""
@@ -39,9 +67,16 @@ def check_options(
 ) -> TrendOptions:
     """Check the options that do not depend on the data."""
     check_choice("alternative", alternative, "two-sided", "greater", "less")
-    check_choice("autocorrelation", autocorrelation, None, "hamed-rao", "prewhiten")
-    if season is not None and autocorrelation is not None:
-        raise ValueError("season and autocorrelation cannot be combined; choose one of them")
+    check_choice("autocorrelation", autocorrelation, None, "hamed-rao", "prewhiten", "hirsch-slack")
+    if season is not None and autocorrelation not in (None, "hirsch-slack"):
+        raise ValueError(
+            f"season and autocorrelation={autocorrelation!r} cannot be combined; "
+            "use autocorrelation='hirsch-slack'"
+        )
+    if season is None and autocorrelation == "hirsch-slack":
+        raise ValueError(
+            "autocorrelation='hirsch-slack' goes with season; without seasons, use 'prewhiten'"
+        )
     return TrendOptions(
         alternative,
         autocorrelation,
@@ -73,16 +108,40 @@ def numeric_x(
     return steps, replace(options, per=per_steps)
 
 
-def season_labels(season: Any, x: Any, rows: int) -> Array | None:
-    """Return a code per row, negative where it is missing. None for a period, or no seasons."""
+def read_seasons(
+    season: Any, x: Any, rows: int, options: TrendOptions, labels_named: Callable[[str], Any]
+) -> tuple[Array | None, TrendOptions]:
+    """Return a number per row, unless there are no seasons or only a period. Negative is missing.
+
+    Calendar seasons are numbered on through the years, and the options get their period.
+    """
     if season is None or isinstance(season, Number):
-        return None
-    if isinstance(season, str):
-        if season != "month":
+        return None, options
+    labels = labels_named(season) if isinstance(season, str) else season
+    # Dates that are called "month" are an x, and no labels.
+    if labels is not None and labels is not season and season in _MONTHS_PER_SEASON:
+        labels = None if holds_times(to_array(labels, "season")) else labels
+    if not isinstance(season, str) or (labels is not None and season != "month"):
+        return _label_codes(labels, rows), options
+    if season not in _MONTHS_PER_SEASON:
+        raise ValueError(
+            "season must be a number of rows, 'month', 'quarter', or a label per row; "
+            f"got {season!r}"
+        )
+    months = months_of(x, season)
+    if labels is not None:
+        pairs = np.stack([_label_codes(labels, rows), np.where(months < 0, -1, months % 12)])
+        pairs = np.unique(pairs[:, (pairs >= 0).all(axis=0)], axis=1)
+        if any(len(set(side)) < len(side) for side in pairs):
             raise ValueError(
-                f"season must be a number of rows, 'month' or a label per row; got {season!r}"
+                "season='month' means the calendar month of x, and the data has a 'month' that "
+                "differs from it; rename that, and give its name if you mean it"
             )
-        return months_of(x)
+    length = _MONTHS_PER_SEASON[season]
+    return months // length, replace(options, period=12 // length)
+
+
+def _label_codes(season: Any, rows: int) -> Array:
     labels = to_array(season, "season")
     if labels.shape != (rows,):
         raise ValueError(
@@ -102,35 +161,17 @@ def season_labels(season: Any, x: Any, rows: int) -> Array | None:
 def trends_along(
     y: Array, x: Array | None, axis: int, options: TrendOptions, seasons: Array | None, run: Run
 ) -> Floats:
-    """Return the fields of each series, along a new last axis."""
-    return along_axis(options.run, len(TREND_FIELDS), y, match_x(x, y, axis), axis, run, seasons)
+    """Return y's shape with an axis of length 1, and the results along a new last axis."""
+    rows = along_axis(options.run, WIDTH, y, match_x(x, y, axis), axis, run, seasons)
+    return rows[(slice(None),) * axis + (None,)]
 
 
 def split_fields(rows: Any) -> dict[str, Any]:
-    """Name the entries along the last axis."""
-    fields = {name: rows[..., index] for index, name in enumerate(TREND_FIELDS)}
+    """Name the results along the last axis. It is an error if the calendar allowed none of them."""
+    if isinstance(rows, np.ndarray) and (statuses := rows[..., _STATUS]).all():
+        for status, message in _REFUSALS.items():
+            if (statuses == status).any():
+                raise ValueError(message)
+    fields = {name: rows[..., at] for name, at in FIELDS.items()}
     fields["n"] = fields["n"].astype(np.int64)
     return fields
-
-
-def to_result(rows: Any, per: Any) -> TrendResult:
-    """Wrap the fields, as plain numbers if they are those of one series."""
-    if isinstance(rows, np.ndarray) and rows.ndim == 1:
-        numbers = rows.tolist()
-        numbers[-1] = int(numbers[-1])
-        return TrendResult(*numbers, per)  # type: ignore[call-arg]
-    return TrendResult(**split_fields(rows), per=per)
-
-
-def to_dataset(rows: Any, array: Any, dims: Any, per: Any) -> Any:
-    """Wrap the fields as variables over some dimensions of a DataArray, with their coordinates."""
-    import xarray as xr
-
-    coords = {name: coord for name, coord in array.coords.items() if set(coord.dims) <= set(dims)}
-    # A vertical axis is often called z, and a variable cannot share its name.
-    clashes = {name: f"{name}_coord" for name in TREND_FIELDS if name in coords or name in dims}
-    dataset = xr.Dataset(coords=coords)
-    dataset = dataset.rename({old: new for old, new in clashes.items() if old in coords})
-    dims = [clashes.get(other, other) for other in dims]
-    dataset = dataset.assign({name: (dims, field) for name, field in split_fields(rows).items()})
-    return dataset if per is None else dataset.assign_attrs(per=str(per))

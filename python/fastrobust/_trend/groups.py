@@ -1,26 +1,39 @@
 """`grouped_trend`."""
 
 from collections.abc import Hashable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, to_column, to_real
-from ._options import running
-from ._results import TREND_FIELDS
-from ._trend_core import check_options, numeric_x, season_labels, split_fields
+from .._input.arrays import Array, to_array, to_column
+from .._input.containers import to_values
+from .._input.tables import Groups, Table, as_names, collected, take
+from .._options import running
+from .core import (
+    FIELDS,
+    WIDTH,
+    Alternative,
+    Autocorrelation,
+    check_options,
+    numeric_x,
+    read_seasons,
+    split_fields,
+)
+from .windows import check_step, order_by, window_starts
 
 
 def grouped_trend(
     frame: Any,
     *,
-    y: Hashable,
+    y: Hashable | list[Hashable],
     x: Hashable,
     by: Hashable | list[Hashable],
+    window: Any = None,
+    step: int | None = None,
     per: Any = None,
     season: Any = None,
-    autocorrelation: Literal["hamed-rao", "prewhiten"] | None = None,
-    alternative: Literal["two-sided", "greater", "less"] = "two-sided",
+    autocorrelation: Autocorrelation = None,
+    alternative: Alternative = "two-sided",
     confidence: float = 0.95,
     min_count: int = 3,
     n_jobs: int | None = None,
@@ -30,13 +43,17 @@ def grouped_trend(
 
     Parameters
     ----------
-    frame : pandas or polars DataFrame, or pyarrow Table
+    frame : pandas or polars DataFrame, LazyFrame, or pyarrow Table
         The rows, in any order.
-    y, x : str
-        The columns of values, and of numbers or times.
+    y : str or list of str
+        The column of values. A list gives a row per group and variable.
+    x : str
+        The column of numbers or times.
     by : str or list of str
         The columns that name a group. A null key is a group too, and comes last.
-    season : int, "month", str or array_like, optional
+    window, step : optional
+        As in `rolling_trend`, within each group, whose rows count in the order of x.
+    season : int, str or array_like, optional
         As in `trend`, or the name of a column of labels. A period counts the rows of each group
         in the order of x.
     per, autocorrelation, alternative, confidence, min_count, n_jobs, verbose
@@ -45,8 +62,8 @@ def grouped_trend(
     Returns
     -------
     DataFrame or Table
-        Of the same kind as `frame`, with a row per group, sorted by the keys. The keys come
-        first, and then the fields of `trend`.
+        Of the same library as `frame`, in memory, sorted by the keys. The keys come first, then
+        ``variable`` if `y` is a list and `x` if there are windows, and then the fields of `trend`.
 
     Examples
     --------
@@ -61,75 +78,56 @@ def grouped_trend(
     0    a    1.0  4
     1    b   -2.0  4
     """
-    import narwhals as nw
-
     options = check_options(alternative, confidence, min_count, autocorrelation, season)
-    table: Any = nw.from_native(frame, eager_only=True, pass_through=True)
-    if not isinstance(table, nw.DataFrame):
-        raise TypeError(
-            "frame must be a pandas or polars DataFrame or a pyarrow Table, in memory; "
-            f"got {type(frame).__name__}, so collect or convert it first"
-        )
-    names: list[Any] = table.columns
+    if window is None and step is not None:
+        raise ValueError("step counts the rows between windows; pass window too")
+    variables, is_listed = as_names("y", y), isinstance(y, (list, tuple))
+    needed = None if isinstance(season, str) else [*variables, x, *as_names("by", by)]
+    table = Table(collected(frame, needed))
+    added = [*FIELDS, *(["variable"] if is_listed else [])]
+    if window is not None and x in added:
+        raise ValueError(f"x={x!r} is also the name of a result column; rename it first")
+    groups = Groups(table, by, added if window is None else [*added, x])
 
-    def column(argument: str, name: Any) -> Any:
-        if np.ndim(name) or name not in names:
-            raise ValueError(
-                f"{argument}={name!r:.60} is not a column; choose from {names}, "
-                "after reset_index() if it is in a pandas index"
-            )
-        return table.get_column(name)
+    def labels_named(name: str) -> Any:
+        return table.column("season", name) if name in table.names else None
 
-    keys = list(by) if isinstance(by, (list, tuple)) else [by]
-    key_columns = [column("by", key) for key in keys]
-    if not keys or len(set(keys)) < len(keys):
-        raise ValueError(f"by must name one column or more, each once; got {by!r}")
-    if clashes := [key for key in keys if key in TREND_FIELDS]:
-        raise ValueError(f"by={clashes[0]!r} is also the name of a result column; rename it first")
-    if isinstance(season, str) and season in names and season != "month":
-        season = column("season", season).to_native()
-
-    values, times = to_real(column("y", y).to_native(), f"column {y!r}"), column("x", x).to_native()
+    columns = [to_values(table.column("y", name), f"column {name!r}") for name in variables]
+    x_column = table.column("x", x)
+    times = to_array(x_column, f"column {x!r}")
     steps, options = numeric_x(times, per, options, f"column {x!r}")
     assert steps is not None
-    seasons = season_labels(season, times, len(table))
-    groups, first_rows = _number_groups(key_columns)
-    rows = np.empty((len(first_rows), len(TREND_FIELDS)))
-    with running(n_jobs, verbose, "grouped_trend", "groups") as run:
-        options.run((to_column(values), to_column(steps), seasons, (groups, len(rows))), rows, run)
+    seasons, options = read_seasons(season, x_column, table.rows, options, labels_named)
 
-    result = nw.maybe_reset_index(table[:, [names.index(key) for key in keys]][first_rows])
-    fields = nw.from_dict(split_fields(np.asfortranarray(rows)), backend=table.implementation)
-    return nw.concat([result, fields], how="horizontal").to_native()
+    order: Any = slice(None)
+    layout: Any = (groups.of_row, groups.count)
+    owners = np.arange(groups.count)
+    if window is not None:
+        order = order_by(steps, groups.of_row)
+        layout = _windows(window, check_step(step), times, order, groups.of_row[order])
+        owners = groups.of_row[order[layout[1] - 1]]
+    rows = np.empty((len(columns), len(owners), WIDTH))
+    shared = (to_column(steps[order]), None if seasons is None else seasons[order], layout)
+    with running(n_jobs, verbose, "grouped_trend", "series") as run:
+        for values, out in zip(columns, rows, strict=True):
+            options.run((to_column(values[order]), *shared), out, run)
 
-
-def _number_groups(keys: list[Any]) -> tuple[Array, Array]:
-    """Return each row's group, numbered in the order of the keys, and each group's first row."""
-    import narwhals as nw
-
-    names = [f"key{index}" for index in range(len(keys))]
-    backend, rows = keys[0].implementation, np.arange(len(keys[0]))
-    if not len(rows):
-        return rows, rows
-    if backend is nw.Implementation.PYARROW:
-        # Arrow cannot sort its dictionaries.
-        keys = [nw.from_native(_decoded(key.to_native()), series_only=True) for key in keys]
-    table = nw.concat(
-        [
-            nw.maybe_reset_index(key.alias(name).to_frame())
-            for key, name in zip(keys, names, strict=True)
-        ],
-        how="horizontal",
-    )
-    table = table.with_columns(row=nw.new_series("row", rows, backend=backend))
-    first_of_row = table.select(nw.col("row").min().over(names))["row"].to_numpy()
-    firsts = (
-        table[np.flatnonzero(first_of_row == rows)].sort(names, nulls_last=True)["row"].to_numpy()
-    )
-    group_of_first = np.empty(len(rows), np.int64)
-    group_of_first[firsts] = np.arange(len(firsts))
-    return group_of_first[first_of_row], firsts
+    picked = np.argsort(np.tile(owners, len(columns)), kind="stable")
+    variable, series = np.divmod(picked, max(len(owners), 1))
+    result = groups.key_columns(owners[series])
+    if is_listed:
+        result["variable"] = np.array(variables, object if table.library == "pandas" else str)[
+            variable
+        ]
+    if window is not None:
+        result[x] = take(x_column, order[layout[1][series] - 1])
+    return table.build(result | split_fields(np.asfortranarray(rows.reshape(-1, WIDTH)[picked])))
 
 
-def _decoded(column: Any) -> Any:
-    return column.cast(column.type.value_type) if hasattr(column.type, "index_type") else column
+def _windows(
+    window: Any, step: int, times: Array, order: Array, groups: Array
+) -> tuple[Array, Array]:
+    """Return the starts and ends of the windows, as places in an order with ascending `groups`."""
+    firsts = np.searchsorted(groups, groups).astype(np.int64)
+    lasts = np.flatnonzero((np.arange(len(order)) - firsts) % step == 0).astype(np.int64)
+    return window_starts(window, times, order, firsts)[lasts], lasts + 1

@@ -1,17 +1,19 @@
-"""`rolling_trend`."""
+"""`rolling_trend`, and the windows that it shares with `grouped_trend`."""
 
 import math
+from collections.abc import Hashable
 from numbers import Number
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from ._arrays import Array, library_of, to_array, to_column, to_real
-from ._batch import match_x
-from ._options import check_count, running
-from ._results import TREND_FIELDS
-from ._times import to_times
-from ._trend_core import check_options, numeric_x, split_fields, to_dataset, to_result
+from .._batch import Floats, match_x
+from .._input.arrays import Array, to_array, to_column
+from .._input.containers import Container, to_values
+from .._input.times import to_times
+from .._options import check_count, running
+from .core import WIDTH, Alternative, Autocorrelation, check_options, numeric_x, split_fields
+from .labelled import in_container
 
 
 def rolling_trend(
@@ -19,8 +21,12 @@ def rolling_trend(
     x: Any = None,
     *,
     window: Any,
+    step: int | None = None,
+    axis: int = 0,
+    dim: Hashable = "time",
     per: Any = None,
-    alternative: Literal["two-sided", "greater", "less"] = "two-sided",
+    autocorrelation: Autocorrelation = None,
+    alternative: Alternative = "two-sided",
     confidence: float = 0.95,
     min_count: int = 3,
     n_jobs: int | None = None,
@@ -30,14 +36,16 @@ def rolling_trend(
 
     Parameters
     ----------
-    y : array_like, pandas Series or DataFrame, or xarray DataArray
-        The values. Windows run along the first axis, or along a DataArray's "time".
+    y : array_like, table, DataArray or Dataset
+        The values, with any number of dimensions.
     x : array_like of shape (n,), optional
-        Numbers, dates or durations. By default the pandas index, or else 0, 1, 2, ...
+        Numbers, dates or durations, as in `trend`.
     window : int or duration
         So many rows as stored, ending with this one. Or a duration such as "30D": the rows in
         ``(x - window, x]``, in whatever order they are stored. Both are as in pandas.
-    per, alternative, confidence, min_count, n_jobs, verbose
+    step : int, optional
+        Only the windows that end at rows 0, `step`, 2 `step`, ..., as in pandas.
+    axis, dim, per, autocorrelation, alternative, confidence, min_count, n_jobs, verbose
         As in `trend`. The first windows are short, and count once they have `min_count` values.
 
     Returns
@@ -52,68 +60,68 @@ def rolling_trend(
     >>> rolling_trend([0, 1, 2, 3, 5, 7, 9], window=3).slope
     array([nan, nan, 1. , 1. , 1.5, 2. , 2. ])
     """
-    options = check_options(alternative, confidence, min_count)
-    library = library_of(y)
-    if library == "xarray" and "time" in y.dims:
-        y = y.transpose("time", ...)
-    values = to_real(y, "y")
-    if not values.ndim:
-        raise ValueError("y must be a series of values, not a single one")
-    index = getattr(y, "index", None) if library == "pandas" else None
-    if x is None:
-        x = y.indexes.get(y.dims[0]) if library == "xarray" else index
+    checked = check_options(alternative, confidence, min_count, autocorrelation)
+    kept = slice(None, None, check_step(step))
 
-    x = None if x is None else to_array(x, "x")
-    steps, options = numeric_x(x, per, options)
-    steps = match_x(steps, np.empty(len(values), bool), 0)
+    def find(series: Container) -> dict[str, Any]:
+        times = None if series.x is None else to_array(series.x, series.x_name)
+        steps, options = numeric_x(times, per, checked, series.x_name)
+        steps = match_x(steps, np.empty(series.length, bool), 0)
+        order = np.arange(series.length) if is_count(window) else order_by(steps)
+        starts = window_starts(window, times, order, np.zeros(series.length, np.int64))
+        lasts = np.argsort(order)[kept]
 
-    order = None
-    if isinstance(window, Number) and not isinstance(window, np.timedelta64):
-        length = min(check_count("window", window, 1), len(values))
-        starts = np.maximum(np.arange(len(values)) + 1 - length, 0)
-    else:
-        order, starts = _duration_windows(x, window)
-    if order is not None:
-        values, steps = values[order], steps[order]
-    # All series go end to end, so that one call finds every window.
-    count = math.prod(values.shape[1:])
-    starts = (starts + len(values) * np.arange(count)[:, None]).ravel()
-    table = (to_column(np.moveaxis(values, 0, -1)), to_column(np.tile(steps, count)), None, starts)
-    rows = np.empty((values.size, len(TREND_FIELDS)))
-    with running(n_jobs, verbose, "rolling_trend", "windows") as run:
-        options.run(table, rows, run)
-    rows = np.moveaxis(rows.reshape(*values.shape[1:], len(values), len(TREND_FIELDS)), -2, 0)
-    if order is not None:
-        rows[order] = rows.copy()
+        def roll(y: Any, x: Array) -> Floats:
+            # All series go end to end, so that one call finds every window.
+            y = np.moveaxis(to_values(y, "y"), series.axis, -1)[..., order]
+            offsets = series.length * np.arange(math.prod(y.shape[:-1]), dtype=np.int64)[:, None]
+            layout = ((offsets + starts[lasts]).ravel(), (offsets + lasts + 1).ravel())
+            rows = np.empty((len(layout[0]), WIDTH))
+            with running(n_jobs, verbose, "rolling_trend", "windows") as run:
+                x_column = to_column(np.tile(x[order], len(offsets)))
+                options.run((to_column(y), x_column, None, layout), rows, run)
+            return np.moveaxis(rows.reshape(*y.shape[:-1], len(lasts), WIDTH), -2, series.axis)
 
-    if library == "xarray":
-        return to_dataset(rows, y, y.dims, per)
-    if index is None:
-        return to_result(rows, per)
-    import pandas as pd
+        return split_fields(series.apply(roll, steps))
 
-    if y.ndim == 1:
-        return pd.DataFrame(split_fields(rows), index)
-    fields = split_fields(rows).items()
-    return pd.concat(
-        {name: pd.DataFrame(field, index, y.columns) for name, field in fields}, axis=1
-    )
+    given = checked.as_given(per=per, confidence=confidence, window=window, step=step)
+    return in_container(find, y, x, axis, dim, kept, given)
 
 
-def _duration_windows(x: Array | None, window: Any) -> tuple[Array | None, Array]:
-    """Return the order that sorts the rows, if they need one, and each window's first row in it."""
+def check_step(step: Any) -> int:
+    """Return how many rows lie between the ends of two windows."""
+    return 1 if step is None else check_count("step", step, 1)
+
+
+def is_count(window: Any) -> bool:
+    """Tell whether a window is a number of rows."""
+    return isinstance(window, Number) and not isinstance(window, np.timedelta64)
+
+
+def order_by(x: Array, *groups: Array) -> Array:
+    """Return the rows by group and then by x, with a missing x last."""
+    return np.lexsort((np.ma.filled(x, 0), np.ma.getmaskarray(x), *groups))
+
+
+def window_starts(window: Any, x: Array | None, order: Array, firsts: Array) -> Array:
+    """Return where the window starts that ends at each place in an order of the rows.
+
+    `firsts` has the first place of each place's group. A duration needs the order of `order_by`.
+    """
+    places = np.arange(len(order), dtype=np.int64)
+    if is_count(window):
+        return np.maximum(places + 1 - min(check_count("window", window, 1), len(order)), firsts)
     times = None if x is None else to_times(x, "x")
     if times is None:
         raise ValueError(f"window={window!r} needs an x of times; otherwise give a number of rows")
-    missing, ticks = np.ma.getmaskarray(times.ticks), np.ma.getdata(times.ticks)
+    missing, ticks = np.ma.getmaskarray(times.ticks)[order], np.ma.getdata(times.ticks)[order]
     # Unsigned ticks from the earliest time cannot overflow when the window is taken off.
     ticks = (ticks - ticks[~missing].min(initial=2**63 - 1)).astype(np.uint64)
-    order = None
-    if missing.any() or (ticks[1:] < ticks[:-1]).any():
-        order = np.lexsort((ticks, missing))
-        ticks = ticks[order][: len(ticks) - missing.sum()]
     reach = np.uint64(min(math.ceil(times.ticks_in(window, "window")) - 1, 2**64 - 1))
+    # The rank of a time, after the group, makes one ascending key for all rows.
+    levels, ranks = np.unique(ticks, return_inverse=True)
+    earliest = np.searchsorted(levels, levels - np.minimum(levels, reach))[ranks]
+    bases = firsts * (len(levels) + 1)
+    starts = np.searchsorted(bases + np.where(missing, len(levels), ranks), bases + earliest)
     # A row without a time is a window of its own, and an empty one.
-    starts = np.arange(len(missing))
-    starts[: len(ticks)] = np.searchsorted(ticks, ticks - np.minimum(ticks, reach))
-    return order, starts
+    return np.where(missing, places, starts)

@@ -45,8 +45,8 @@ impl ColumnArgument<'_> {
 #[derive(FromPyObject)]
 enum LayoutArgument<'py> {
     Axis(usize, usize, usize),
+    Windows(Integers<'py>, Integers<'py>),
     Groups(Integers<'py>, usize),
-    Windows(Integers<'py>),
 }
 
 /// y, x, the seasons, and the layout.
@@ -66,7 +66,9 @@ impl TableArgument<'_> {
             LayoutArgument::Groups(ref groups, count) => {
                 Layout::groups(groups.as_slice()?, count).map_err(exception)?
             }
-            LayoutArgument::Windows(ref starts) => Layout::Windows { starts: starts.as_slice()? },
+            LayoutArgument::Windows(ref starts, ref ends) => {
+                Layout::Windows { starts: starts.as_slice()?, ends: ends.as_slice()? }
+            }
         };
         let seasons = seasons.as_ref().map(Integers::as_slice).transpose()?;
         Ok(Table { y: y.view()?, x: x.view()?, seasons, layout })

@@ -9,6 +9,16 @@ mod series;
 /// The Rust core of fastrobust. Private: use the names in `fastrobust`.
 #[pyo3::pymodule]
 mod _native {
+    use fastrobust_core::batch::Line;
+    use fastrobust_core::trend::{Status, Trend};
+
+    #[pymodule_export]
+    const LINE_FIELDS: &[&str] = Line::FIELDS;
+    #[pymodule_export]
+    const TREND_FIELDS: &[&str] = Trend::FIELDS;
+    #[pymodule_export]
+    const TREND_STATUSES: [&str; 4] = Status::NAMES;
+
     #[pymodule_export]
     use crate::estimators::{all_finite, fit_theil_sen, predict, ransac_linear, ransac_python};
     #[pymodule_export]

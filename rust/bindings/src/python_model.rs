@@ -1,4 +1,4 @@
-//! Python objects in the place of RANSAC's learner and callbacks. See `_ransac_bridge.py`.
+//! Python objects in the place of RANSAC's learner and callbacks. See `_regression/bridge.py`.
 
 use std::sync::Arc;
 

@@ -1,13 +1,12 @@
 //! The functions of one or many series. Each writes a row of `out` per series.
 
 use fastrobust_core::batch::{self, Series, Table, Values};
-use fastrobust_core::rank::{
-    self, Alternative, Correction, Intercept, PassingBablok, TrendSettings,
-};
+use fastrobust_core::rank::{self, Intercept, PassingBablok};
+use fastrobust_core::trend::{Alternative, Correction, TrendSettings};
 use numpy::PyReadwriteArray2;
 use pyo3::prelude::*;
 
-use crate::arrays::TableArgument;
+use crate::arrays::{TableArgument, choice};
 use crate::execute::Run;
 
 type Out<'py> = PyReadwriteArray2<'py, f64>;
@@ -33,7 +32,7 @@ pub fn theil_sen(
     quantile: f64,
     run: Run,
 ) -> PyResult<()> {
-    let (table, (out, _)) = (table.view()?, out.as_slice_mut()?.as_chunks_mut());
+    let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
     run.execute(py, effort(&table, 40), |context| {
         batch::theil_sen(context, &table, intercept(separate), quantile, out)
     })
@@ -47,16 +46,30 @@ pub fn repeated_median(
     separate: bool,
     run: Run,
 ) -> PyResult<()> {
-    let (table, (out, _)) = (table.view()?, out.as_slice_mut()?.as_chunks_mut());
+    let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
     run.execute(py, effort(&table, 80), |context| {
         batch::repeated_median(context, &table, intercept(separate), out)
     })
 }
 
+fn alternative_named(name: &Bound<PyAny>) -> PyResult<Alternative> {
+    use Alternative::{Greater, Less, TwoSided};
+    choice(name, &[("two-sided", TwoSided), ("greater", Greater), ("less", Less)])
+}
+
+fn correction_named(name: &Bound<PyAny>) -> PyResult<Option<Correction>> {
+    use Correction::{HamedRao, HirschSlack, Prewhiten};
+    let choices =
+        [("hamed-rao", HamedRao), ("prewhiten", Prewhiten), ("hirsch-slack", HirschSlack)];
+    (!name.is_none()).then(|| choice(name, &choices)).transpose()
+}
+
 #[derive(FromPyObject)]
 pub struct TrendOptions {
-    alternative: String,
-    autocorrelation: Option<String>,
+    #[pyo3(from_py_with = alternative_named)]
+    alternative: Alternative,
+    #[pyo3(attribute("autocorrelation"), from_py_with = correction_named)]
+    correction: Option<Correction>,
     quantile: f64,
     min_count: usize,
     period: Option<usize>,
@@ -71,14 +84,7 @@ pub fn trend(
     options: TrendOptions,
     run: Run,
 ) -> PyResult<()> {
-    let TrendOptions { alternative, autocorrelation, quantile, min_count, period, per } = options;
-    let alternative = match &*alternative {
-        "greater" => Alternative::Greater,
-        "less" => Alternative::Less,
-        _ => Alternative::TwoSided,
-    };
-    let correction = autocorrelation
-        .map(|name| if name == "prewhiten" { Correction::Prewhiten } else { Correction::HamedRao });
+    let TrendOptions { alternative, correction, quantile, min_count, period, per } = options;
     let settings = TrendSettings { alternative, quantile, min_count, correction, per };
     let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
     run.execute(py, effort(&table, 40), |context| {

@@ -1,7 +1,7 @@
 //! The mathematics of fastrobust: exact rank-based regression, and parallel RANSAC.
 //!
-//! Modules import downwards only: [`batch`] and [`regression`], then [`rank`], [`ransac`] and
-//! [`robust`], then [`slopes`] and [`linear`], then [`numeric`], then [`parallel`].
+//! Modules import downwards only: [`batch`], then [`regression`] and [`trend`], then [`rank`],
+//! [`ransac`] and [`robust`], then [`slopes`] and [`linear`], then [`numeric`], then [`parallel`].
 
 pub mod batch;
 mod error;
@@ -13,5 +13,6 @@ pub mod ransac;
 pub mod regression;
 pub mod robust;
 pub mod slopes;
+pub mod trend;
 
 pub use error::{Error, Result};

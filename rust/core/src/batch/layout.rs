@@ -8,8 +8,8 @@ pub enum Layout<'a> {
     Axis { outer: usize, len: usize, inner: usize },
     /// Series `i` has the rows `rows[starts[i]..starts[i + 1]]`.
     Groups { rows: Vec<usize>, starts: Vec<usize> },
-    /// Series `i` has the rows from `starts[i]` through `i`.
-    Windows { starts: &'a [i64] },
+    /// Series `i` has the rows from `starts[i]` up to `ends[i]`.
+    Windows { starts: &'a [i64], ends: &'a [i64] },
 }
 
 /// The places of one series' values.
@@ -61,7 +61,7 @@ impl Layout<'_> {
         match self {
             Self::Axis { outer, inner, .. } => outer * inner,
             Self::Groups { starts, .. } => starts.len() - 1,
-            Self::Windows { starts } => starts.len(),
+            Self::Windows { starts, .. } => starts.len(),
         }
     }
 
@@ -70,7 +70,7 @@ impl Layout<'_> {
         match self {
             Self::Axis { len, .. } => *len,
             Self::Groups { starts, .. } => starts[series + 1] - starts[series],
-            Self::Windows { starts } => series + 1 - starts[series] as usize,
+            Self::Windows { starts, ends } => (ends[series] - starts[series]) as usize,
         }
     }
 
@@ -87,7 +87,7 @@ impl Layout<'_> {
             Self::Groups { ref rows, ref starts } => {
                 [Places::Listed(&rows[starts[series]..starts[series + 1]]); 2]
             }
-            Self::Windows { starts } => {
+            Self::Windows { starts, .. } => {
                 [Places::Strided { start: starts[series] as usize, step: 1 }; 2]
             }
         }

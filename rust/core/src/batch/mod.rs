@@ -1,13 +1,16 @@
 //! Many series in one call. An axis, groups and windows are all values plus a [`Layout`].
 
+mod integers;
 mod layout;
 mod table;
 
 use bytemuck::Pod;
 
 use crate::Result;
+use crate::numeric::record;
 use crate::parallel::{CHUNK, Context};
-use crate::rank::{self, Intercept, Season, Trend, TrendFinder, TrendSettings};
+use crate::rank::{self, Intercept};
+use crate::trend::{Season, Trend, TrendFinder, TrendSettings};
 pub use layout::Layout;
 pub use table::{Column, Series, Table, Values};
 
@@ -50,41 +53,46 @@ fn for_each_series<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
     Ok(())
 }
 
-/// For each series: [`rank::theil_sen`], and then the number of points used.
+record! {
+    /// A line through the `n` complete points of a series. Not every estimator has limits.
+    pub struct Line { slope, intercept, low_slope, high_slope, n }
+}
+
+/// [`rank::theil_sen`] for each series.
 pub fn theil_sen(
     context: &Context,
     table: &Table,
     method: Intercept,
     quantile: f64,
-    out: &mut [[f64; 5]],
+    out: &mut [Line],
 ) -> Result<()> {
     for_each_series(context, table, out, || {
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
-            let [slope, intercept, low, high] =
+            let [slope, intercept, low_slope, high_slope] =
                 rank::theil_sen(context, points, origin, method, quantile)?;
-            Ok([slope, intercept, low, high, points.len() as f64])
+            Ok(Line { slope, intercept, low_slope, high_slope, n: points.len() as f64 })
         }
     })
 }
 
-/// For each series: [`rank::repeated_median`], and then the number of points used.
+/// [`rank::repeated_median`] for each series.
 pub fn repeated_median(
     context: &Context,
     table: &Table,
     method: Intercept,
-    out: &mut [[f64; 3]],
+    out: &mut [Line],
 ) -> Result<()> {
     for_each_series(context, table, out, || {
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
             let [slope, intercept] = rank::repeated_median(context, points, origin, method)?;
-            Ok([slope, intercept, points.len() as f64])
+            Ok(Line { slope, intercept, n: points.len() as f64, ..Line::NAN })
         }
     })
 }
 
-/// Seasons come from `period` if there is one, and else from the table's labels if it has any.
+/// With both a `period` and the table's seasons, those are numbered on through cycles of that period.
 pub fn trend(
     context: &Context,
     table: &Table,
@@ -95,9 +103,11 @@ pub fn trend(
     for_each_series(context, table, out, || {
         let mut finder = TrendFinder::new(context, settings);
         move |series: &mut Series| {
-            let season = period
-                .map(Season::Period)
-                .or(table.seasons.map(|_| Season::Labels(&series.seasons)));
+            let season = match (table.seasons, period) {
+                (Some(_), Some(period)) => Some(Season::Calendar(&series.seasons, period)),
+                (Some(_), None) => Some(Season::Labels(&series.seasons)),
+                (None, period) => period.map(Season::Period),
+            };
             finder.find(series.rows(), series.origin, season)
         }
     })

@@ -1,5 +1,6 @@
 //! The caller's values, read one series at a time so that they are never converted whole.
 
+use super::integers::Frame;
 use super::layout::{Layout, Places};
 use crate::Result;
 use crate::error::{check_row_count, infinite_input};
@@ -32,16 +33,15 @@ impl Column<'_> {
         }
     }
 
-    /// The median of a series of large integers, around which floats can hold them.
-    fn centre(&self, places: Places, len: usize) -> Result<i64> {
+    /// Where a series of large integers lies among the floats.
+    fn frame(&self, places: Places, len: usize) -> Result<Frame> {
         let Values::Integer(values) = self.values else {
-            return Ok(0);
+            return Ok(Frame::default());
         };
         let mut known = zeroed_vec(len)?;
         places.zip(values, 0, &mut known, |out, value| *out = value);
         known.retain(|&value| value != i64::MIN);
-        let middle = known.len() / 2;
-        Ok(if known.is_empty() { 0 } else { *known.select_nth_unstable(middle).1 })
+        Frame::around(known)
     }
 
     #[inline(always)]
@@ -49,7 +49,7 @@ impl Column<'_> {
         &self,
         places: Places,
         first: usize,
-        centre: i64,
+        frame: &Frame,
         out: &mut [Point],
         field: impl Fn(&mut Point) -> &mut f64,
     ) {
@@ -61,14 +61,7 @@ impl Column<'_> {
                 places.zip(values, first, out, |out, value| *field(out) = value.into())
             }
             Values::Integer(values) => places.zip(values, first, out, |out, value| {
-                let distance = value.abs_diff(centre) as f64;
-                *field(out) = if value == i64::MIN {
-                    f64::NAN
-                } else if value < centre {
-                    -distance
-                } else {
-                    distance
-                };
+                *field(out) = if value == i64::MIN { f64::NAN } else { frame.place(value) };
             }),
         }
     }
@@ -119,17 +112,18 @@ impl Table<'_> {
         check_row_count(len)?;
         let [own, shared] = self.layout.places(index);
         let x_places = if self.x.count() == self.y.count() { own } else { shared };
-        let (x_centre, y_centre) = (self.x.centre(x_places, len)?, self.y.centre(own, len)?);
+        let (x_frame, y_frame) = (self.x.frame(x_places, len)?, self.y.frame(own, len)?);
         let origin = |column: Column, centre: i64| (column.offset + i128::from(centre)) as f64;
-        series.origin = Origin { x: origin(self.x, x_centre), y: origin(self.y, y_centre) };
+        series.origin =
+            Origin { x: origin(self.x, x_frame.centre), y: origin(self.y, y_frame.centre) };
         if series.buffer.len() < len {
             series.buffer = Buffer::zeroed(len)?;
         }
         series.len = len;
 
         let gaps = context.fill(&mut series.buffer[..len], CHUNK, |place, rows| {
-            self.x.read(x_places, place.start, x_centre, rows, |row| &mut row.x);
-            self.y.read(own, place.start, y_centre, rows, |row| &mut row.y);
+            self.x.read(x_places, place.start, &x_frame, rows, |row| &mut row.x);
+            self.y.read(own, place.start, &y_frame, rows, |row| &mut row.y);
             if rows.iter().fold(true, |all, row| all & row.x.is_finite() & row.y.is_finite()) {
                 return Ok(false);
             }

@@ -4,6 +4,7 @@ mod buffer;
 mod counting_sort;
 mod exact;
 pub mod lanes;
+mod minimise;
 mod random;
 mod select;
 mod spread;
@@ -11,6 +12,23 @@ mod spread;
 pub use buffer::{Buffer, try_collect, zeroed_vec};
 pub use counting_sort::{opaque_one, sort_counting};
 pub use exact::{Fraction, SMALLEST_SAFE_PRODUCT, exact_mul_add, ordered_bits};
+pub use minimise::minimise;
 pub use random::Random;
 pub use select::{median, order_statistics, select};
 pub use spread::{GROWTH, NORMAL_MAD, Spread, bounded, extremes, mean_difference};
+
+/// A struct of floats that is also a row of an array, and knows the names of its fields.
+macro_rules! record {
+    ($(#[$doc:meta])* pub struct $name:ident { $($field:ident),* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+        #[repr(C)]
+        pub struct $name { $(pub $field: f64),* }
+
+        impl $name {
+            pub const FIELDS: &[&str] = &[$(stringify!($field)),*];
+            pub const NAN: Self = Self { $($field: f64::NAN),* };
+        }
+    };
+}
+pub(crate) use record;

@@ -40,21 +40,22 @@ impl Add for Tuples {
 
 /// Each field is a sum over the groups.
 #[derive(Default)]
-pub(super) struct Kendall {
+pub(crate) struct Kendall {
     /// Rising pairs less falling pairs.
     pub s: f64,
     pub variance: f64,
     /// The variance without the terms for ties in both x and y, as scipy has it. May be negative.
     pub short_variance: f64,
-    untied_in_x: f64,
-    untied_in_y: f64,
+    /// The pairs that differ in x, and in y.
+    pub untied_in_x: f64,
+    pub untied_in_y: f64,
 }
 
 impl Kendall {
     pub fn new(context: &Context, slopes: &mut PairSlopes) -> Result<Self> {
         let mut kendall = Self::default();
         if slopes.groups().iter().all(|group| group.len() <= COMPARE_ALL_UP_TO) {
-            for points in slopes.groups().iter().map(|group| &slopes.points()[group.clone()]) {
+            for points in slopes.groups_by_x()? {
                 let (s, y) = dispatch!(context.level(), simd => compare_all(simd, points));
                 let x = sum_over_ties(context, points, |point| point.x, Tuples::among)?;
                 kendall.s += s;
@@ -131,16 +132,19 @@ fn compare_all<S: Simd>(simd: S, points: &[Point]) -> (f64, Tuples) {
     ((rising - falling).reduce_sum() as f64, ties)
 }
 
-/// The median slope and Sen's limits, which lie `half_width / 2` ranks to either side of it.
-/// The limits are NaN if that is. There must be a slope.
-pub(super) fn median_with_limits(slopes: &mut PairSlopes, half_width: f64) -> Result<[f64; 3]> {
-    if half_width.is_nan() {
-        return Ok([slopes.median()?, f64::NAN, f64::NAN]);
-    }
-    let pairs = slopes.pairs();
-    let low = (((pairs as f64 - half_width) / 2.0).round_ties_even() as u64).saturating_sub(1);
-    let high = (((pairs as f64 + half_width) / 2.0).round_ties_even() as u64).min(pairs - 1);
-    let [lower, upper] = slopes.middle_ranks();
-    let [lower, upper, low, high] = slopes.select([lower, upper, low, high])?;
+/// The ranks of Sen's limits, which lie `half_width / 2` to either side of the median. They may be
+/// out of range.
+pub(crate) fn limit_ranks(pairs: u64, half_width: f64) -> [i128; 2] {
+    let rank = |side: f64| ((pairs as f64 + side * half_width) / 2.0).round_ties_even() as i64;
+    [i128::from(rank(-1.0)) - 1, rank(1.0).into()]
+}
+
+/// The median slope, and the slopes of two more ranks. There must be a slope.
+pub(crate) fn median_with_limits(
+    slopes: &mut PairSlopes,
+    [low, high]: [i128; 2],
+) -> Result<[f64; 3]> {
+    let [lower, upper] = slopes.middle_ranks().map(i128::from);
+    let [lower, upper, low, high] = slopes.select_or_infinite([lower, upper, low, high])?;
     Ok([slopes.mean_of_neighbours([lower, upper])?, low, high])
 }

@@ -14,13 +14,13 @@ pub struct Origin {
 
 impl Origin {
     /// The intercept in the caller's coordinates, from the one in the shifted coordinates.
-    pub(super) fn restore(self, slope: f64, intercept: f64) -> f64 {
+    pub(crate) fn restore(self, slope: f64, intercept: f64) -> f64 {
         intercept + Point { x: self.x, y: self.y }.residual(slope)
     }
 }
 
 /// The median of `y - slope * x`, or NaN if the slope is not finite.
-pub(super) fn median_residual(context: &Context, points: &[Point], slope: f64) -> Result<f64> {
+pub(crate) fn median_residual(context: &Context, points: &[Point], slope: f64) -> Result<f64> {
     if !slope.is_finite() {
         return Ok(f64::NAN);
     }
@@ -33,6 +33,6 @@ pub(super) fn median_residual(context: &Context, points: &[Point], slope: f64) -
 }
 
 /// How far `y - slope * x` can be off because the slope was rounded.
-pub(super) fn residual_rounding(point: Point, slope: f64) -> f64 {
+pub(crate) fn residual_rounding(point: Point, slope: f64) -> f64 {
     4.0 * f64::EPSILON * (point.y.abs() + (slope * point.x).abs())
 }

@@ -93,22 +93,6 @@ fn make_integers(points: &mut [Point], are_single: [bool; 2]) -> f64 {
     1.0
 }
 
-/// Like [`PairSlopes::select`], but a rank beyond either end is an infinite slope.
-fn select_or_infinite<const N: usize>(
-    slopes: &mut PairSlopes,
-    ranks: [i128; N],
-) -> Result<[f64; N]> {
-    let pairs = i128::from(slopes.pairs());
-    let inside = |rank: i128| (0..pairs).contains(&rank);
-    let Some(&spare) = ranks.iter().find(|&&rank| inside(rank)) else {
-        return Ok(ranks.map(|rank| f64::INFINITY.copysign(rank as f64)));
-    };
-    let found = slopes.select(ranks.map(|rank| if inside(rank) { rank } else { spare } as u64))?;
-    Ok(std::array::from_fn(|at| {
-        if inside(ranks[at]) { found[at] } else { f64::INFINITY.copysign(ranks[at] as f64) }
-    }))
-}
-
 fn finite_slope(slope: f64) -> Result<f64> {
     if slope.is_finite() {
         return Ok(slope);
@@ -130,7 +114,7 @@ fn classical_slope(slopes: &mut PairSlopes, quantile: f64) -> Result<[f64; 3]> {
         rank + i128::from(minus_one.below + if rank >= 0 { minus_one.equal } else { 0 })
     };
     let ranks = [(total - 1).max(0) / 2, total / 2, first - 1, total - first].map(shifted);
-    let [lower, upper, low, high] = select_or_infinite(slopes, ranks)?;
+    let [lower, upper, low, high] = slopes.select_or_infinite(ranks)?;
     Ok([finite_slope(slopes.mean_of_neighbours([lower, upper])?)?, low, high])
 }
 
@@ -210,8 +194,7 @@ impl Data<'_> {
         };
         let mut both = PairSlopes::grouped(self.context, vec![0..len, len..2 * len], mirrored)?;
         let (lower_half, total) = (i128::from(plain.pairs()), i128::from(plain.distinct_pairs()?));
-        let [lower, upper] = select_or_infinite(
-            &mut both,
+        let [lower, upper] = both.select_or_infinite(
             [(total - 1).max(0) / 2, total / 2].map(|rank| lower_half + rank),
         )?;
         let size = finite_slope(lower.midpoint(upper))?;
@@ -236,8 +219,7 @@ impl Data<'_> {
         let half_width = quantile_95 * tau_error * pairs / 4.0;
         let centre = f64::min(pairs / 4.0, (total as f64 + half_width) / 2.0);
         let rank = |side: f64| (centre + side * half_width).round_ties_even() as i128 - 1;
-        let [low, high] = select_or_infinite(
-            &mut both,
+        let [low, high] = both.select_or_infinite(
             [-1.0, 1.0].map(|side| lower_half + rank(side).clamp(0, total - 1)),
         )?;
         let slope_error = (high - low) / (2.0 * quantile_95);

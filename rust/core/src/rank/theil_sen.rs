@@ -1,6 +1,6 @@
 //! The Theil-Sen line of one series, with Sen's interval, by scipy's conventions.
 
-use super::kendall::{Kendall, median_with_limits};
+use super::kendall::{Kendall, limit_ranks, median_with_limits};
 use super::line::{Origin, median_residual};
 use crate::Result;
 use crate::error::no_varying_column;
@@ -28,7 +28,11 @@ pub fn theil_sen(
         return Ok([f64::NAN; 4]);
     }
     let variance = Kendall::new(context, &mut slopes)?.short_variance;
-    let [slope, low, high] = median_with_limits(&mut slopes, quantile * variance.sqrt())?;
+    let last = i128::from(slopes.pairs() - 1);
+    let ranks =
+        limit_ranks(slopes.pairs(), quantile * variance.sqrt()).map(|rank| rank.clamp(0, last));
+    let [slope, low, high] = median_with_limits(&mut slopes, ranks)?;
+    let [low, high] = if variance < 0.0 { [f64::NAN; 2] } else { [low, high] };
     let intercept = match method {
         Intercept::Joint => median_residual(context, points, slope)?,
         Intercept::Separate => {

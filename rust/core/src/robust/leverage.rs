@@ -5,8 +5,9 @@
 
 use crate::Result;
 use crate::linear::{Design, Responses};
-use crate::numeric::{median, try_collect, zeroed_vec};
+use crate::numeric::{median, try_collect};
 use crate::parallel::Context;
+use crate::slopes::centred_ranks;
 
 /// Most rows are near by definition.
 const NEAR_SHARE: f64 = 0.55;
@@ -63,7 +64,7 @@ pub(crate) fn remote_groups(
     if groups.iter().any(|groups| !groups.is_empty()) {
         let targets = (0..responses.targets()).map(|target| responses.target(target));
         let all: Vec<_> = features.map(column).chain(targets).collect();
-        let ranks = context.map(all.into_iter(), standard_ranks)?;
+        let ranks = context.map(all.into_iter(), |values| standard_ranks(context, values))?;
         context.map(groups.iter_mut().enumerate(), |(feature, groups)| {
             let mut is_near = vec![true; rows];
             groups.iter().flat_map(|group| &group.members).for_each(|&row| is_near[row] = false);
@@ -145,17 +146,10 @@ fn clearest_gap(offsets: &[f64], end: usize) -> Option<(usize, f64)> {
 }
 
 /// Mid-ranks with mean 0 and variance 1, or zeros if all values are equal.
-fn standard_ranks(values: &[f64]) -> Result<Vec<f64>> {
-    let mut order = try_collect(values.iter().copied().zip(0u32..))?;
-    order.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (mut ranks, mut below) = (zeroed_vec(values.len())?, 0);
-    for ties in order.chunk_by(|a, b| a.0 == b.0) {
-        let rank = (2 * below + ties.len()) as f64 - values.len() as f64;
-        ties.iter().for_each(|&(_, row)| ranks[row as usize] = rank);
-        below += ties.len();
-    }
+fn standard_ranks(context: &Context, values: &[f64]) -> Result<Vec<f64>> {
+    let mut ranks = centred_ranks(context, values.len(), |at| values[at])?;
     let squares: f64 = ranks.iter().map(|rank: &f64| rank * rank).sum();
-    let unit = (values.len() as f64 / squares.max(1.0)).sqrt();
+    let unit = (values.len() as f64 / squares.max(0.25)).sqrt();
     ranks.iter_mut().for_each(|rank| *rank *= unit);
     Ok(ranks)
 }

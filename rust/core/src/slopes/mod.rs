@@ -13,7 +13,7 @@ mod sweep;
 use std::ops::Range;
 
 use crate::Result;
-use crate::numeric::{Buffer, Fraction, select, try_collect};
+use crate::numeric::{Buffer, Fraction, select, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context};
 pub use per_point::PointCounts;
 pub use point::Point;
@@ -35,6 +35,21 @@ pub(crate) fn sorted(
 ) -> Result<Vec<(f64, usize)>> {
     let by_value = PairSlopes::new(context, len, |at| Point { x: value(at), y: at as f64 })?;
     try_collect(by_value.points().iter().map(|point| (point.x, point.y as usize)))
+}
+
+/// Mid-ranks, less their mean.
+pub(crate) fn centred_ranks(
+    context: &Context,
+    len: usize,
+    value: impl Fn(usize) -> f64 + Sync,
+) -> Result<Vec<f64>> {
+    let (mut ranks, mut below) = (zeroed_vec(len)?, 0);
+    for ties in sorted(context, len, value)?.chunk_by(|a, b| a.0 == b.0) {
+        let rank = ((2 * below + ties.len()) as f64 - len as f64) / 2.0;
+        ties.iter().for_each(|&(_, at)| ranks[at] = rank);
+        below += ties.len();
+    }
+    Ok(ranks)
 }
 
 /// The slopes between all pairs of points that are in one group and differ in x.
@@ -90,6 +105,12 @@ impl<'a> PairSlopes<'a> {
         &self.sweep.points
     }
 
+    /// The points of each group, sorted by x whatever was selected before.
+    pub fn groups_by_x(&mut self) -> Result<impl Iterator<Item = &[Point]>> {
+        self.sweep.rewind(self.context)?;
+        Ok(self.groups().iter().map(|group| &self.sweep.points[group.clone()]))
+    }
+
     /// Counts the slopes below and equal to `slope`, exactly.
     pub fn count(&mut self, slope: f64) -> Result<Count> {
         self.sweep.look(self.context, slope)
@@ -134,6 +155,20 @@ impl<'a> PairSlopes<'a> {
         }
         // Adding zero turns -0 into 0.
         Ok(slopes.map(|slope| slope + 0.0))
+    }
+
+    /// Like [`Self::select`], but a rank beyond either end is an infinite slope.
+    pub fn select_or_infinite<const N: usize>(&mut self, ranks: [i128; N]) -> Result<[f64; N]> {
+        let pairs = i128::from(self.pairs());
+        let inside = |rank: i128| (0..pairs).contains(&rank);
+        let Some(&spare) = ranks.iter().find(|&&rank| inside(rank)) else {
+            return Ok(ranks.map(|rank| f64::INFINITY.copysign(rank as f64)));
+        };
+        let found =
+            self.select(ranks.map(|rank| if inside(rank) { rank } else { spare } as u64))?;
+        Ok(std::array::from_fn(|at| {
+            if inside(ranks[at]) { found[at] } else { f64::INFINITY.copysign(ranks[at] as f64) }
+        }))
     }
 
     /// The two middle ranks. There must be a slope.

@@ -1,19 +1,24 @@
 //! Sen's slope and the Mann-Kendall test of one series.
-//!
-//! Seasons follow Hirsch, Slack and Smith (1982), "Techniques of trend analysis for monthly water
-//! quality data": only pairs within a season count, and S and its variance are summed.
+
+mod exact;
+mod hamed_rao;
+mod hirsch_slack;
+mod lags;
+mod prewhiten;
+mod seasons;
 
 use std::borrow::Cow;
 
 use realfft::RealFftPlanner;
 
-use super::autocorrelation::Lagged;
-use super::kendall::{Kendall, median_with_limits};
-use super::line::{Origin, median_residual};
 use crate::Result;
 use crate::numeric::try_collect;
 use crate::parallel::Context;
+use crate::rank::{Kendall, Origin, limit_ranks, median_residual, median_with_limits};
 use crate::slopes::{PairSlopes, Point, sorted};
+use prewhiten::{Whitened, prewhiten};
+pub use seasons::Season;
+use seasons::Seasons;
 
 #[derive(Clone, Copy)]
 pub enum Alternative {
@@ -22,19 +27,28 @@ pub enum Alternative {
     Less,
 }
 
-/// How to allow for autocorrelation.
-#[derive(Clone, Copy)]
+/// How to allow for autocorrelation. Hirsch and Slack's way needs seasons, and the others have none.
+#[derive(Clone, Copy, PartialEq)]
 pub enum Correction {
     HamedRao,
     Prewhiten,
+    HirschSlack,
 }
 
+/// Whether a series has a result, or why not.
 #[derive(Clone, Copy)]
-pub enum Season<'a> {
-    /// A number of rows, counted in the order of x.
-    Period(usize),
-    /// A label for each row. A negative one is missing.
-    Labels(&'a [i64]),
+pub enum Status {
+    Found,
+    TooFew,
+    /// Lags or a period were asked for, and some rows have no order.
+    RepeatedX,
+    /// Cycles were asked for, and the labels form none.
+    NoCycles,
+}
+
+impl Status {
+    /// In the order of their numbers.
+    pub const NAMES: [&str; 4] = ["found", "too few", "repeated x", "no cycles"];
 }
 
 #[derive(Clone, Copy)]
@@ -48,18 +62,14 @@ pub struct TrendSettings {
     pub per: f64,
 }
 
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C)]
-pub struct Trend {
-    pub slope: f64,
-    pub intercept: f64,
-    pub low_slope: f64,
-    pub high_slope: f64,
-    pub pvalue: f64,
-    pub tau: f64,
-    pub s: f64,
-    pub z: f64,
-    pub n: f64,
+crate::numeric::record! {
+    pub struct Trend { slope, intercept, low_slope, high_slope, pvalue, tau, s, z, n, status }
+}
+
+impl Trend {
+    fn missing(n: usize, status: Status) -> Self {
+        Self { n: n as f64, status: f64::from(status as u8), ..Self::NAN }
+    }
 }
 
 /// Finds the trends of one series after another.
@@ -81,63 +91,122 @@ impl<'a> TrendFinder<'a> {
         origin: Origin,
         season: Option<Season>,
     ) -> Result<Trend> {
-        let (context, settings) = (self.context, self.settings);
-        let mut slopes = match season {
-            Some(season) => seasonal_slopes(context, rows, season)?,
-            None => {
-                let points = keep(rows, Point::is_complete)?;
-                PairSlopes::new(context, points.len(), |at| points[at])?
-            }
+        let (context, correction) = (self.context, self.settings.correction);
+        let missing = |status| {
+            Ok(Trend::missing(rows.iter().filter(|row| row.is_complete()).count(), status))
         };
-        let n = slopes.points().len();
-        if n < settings.min_count || slopes.pairs() == 0 {
-            return Ok(Trend { n: n as f64, ..bytemuck::cast([f64::NAN; 9]) });
-        }
+        let Some(season) = season else {
+            let points = match correction {
+                Some(_) => in_time_order(context, rows, Point::is_complete)?,
+                None => keep(rows, Point::is_complete)?,
+            };
+            let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
+            if points.len() < self.settings.min_count || slopes.pairs() == 0 {
+                return missing(Status::TooFew);
+            }
+            if correction.is_some() && points.windows(2).any(|pair| pair[0].x == pair[1].x) {
+                return missing(Status::RepeatedX);
+            }
+            let test = self.serial_test(&points, &mut slopes)?;
+            return self.report(test, slopes, origin, points.len());
+        };
 
-        let mut test = Kendall::new(context, &mut slopes)?;
-        let mut interval_variance = test.variance;
-        if let Some(correction) = settings.correction {
-            let (lagged, slope) = (Lagged::new(&in_time_order(context, rows)?)?, slopes.median()?);
-            match correction {
-                Correction::HamedRao => {
-                    test.variance *= lagged.hamed_rao_factor(
-                        context,
-                        slope,
-                        self.planner.get_or_insert_with(RealFftPlanner::new),
-                    )?;
-                    interval_variance = test.variance;
-                }
-                Correction::Prewhiten => {
-                    let (whitened, factor) = lagged.prewhiten(slope)?;
-                    test = Kendall::new(
-                        context,
-                        &mut PairSlopes::new(context, whitened.len(), |at| whitened[at])?,
-                    )?;
-                    interval_variance *= factor;
-                }
+        let mut seasons = match Seasons::new(context, rows, season)? {
+            Ok(seasons) => seasons,
+            Err(status) => return missing(status),
+        };
+        let (n, has_covariances) =
+            (seasons.values.len(), correction == Some(Correction::HirschSlack));
+        if has_covariances {
+            seasons.take_medians(context)?;
+        }
+        let mut slopes = seasons.slopes(context)?;
+        if n < self.settings.min_count || slopes.pairs() == 0 {
+            return Ok(Trend::missing(n, Status::TooFew));
+        }
+        let mut kendall = Kendall::new(context, &mut slopes)?;
+        if has_covariances {
+            if !seasons.has_cycles {
+                return Ok(Trend::missing(n, Status::NoCycles));
+            }
+            kendall.variance = hirsch_slack::variance(context, &seasons)?;
+        }
+        self.report(
+            Test { interval_variance: kendall.variance, kendall, is_exact: false },
+            slopes,
+            origin,
+            n,
+        )
+    }
+
+    /// The test of a series without seasons.
+    fn serial_test(&mut self, points: &[Point], slopes: &mut PairSlopes) -> Result<Test> {
+        let (context, mut kendall) = (self.context, Kendall::new(self.context, slopes)?);
+        let (mut interval_variance, mut is_exact) = (kendall.variance, false);
+        match self.settings.correction {
+            Some(Correction::HamedRao) => {
+                let planner = self.planner.get_or_insert_with(RealFftPlanner::new);
+                kendall.variance *= hamed_rao::factor(context, points, slopes.median()?, planner)?;
+                interval_variance = kendall.variance;
+            }
+            Some(Correction::Prewhiten) => {
+                let Whitened { points: white, test_factor, interval_factor } =
+                    prewhiten(context, points, slopes.median()?)?;
+                kendall = Kendall::new(
+                    context,
+                    &mut PairSlopes::new(context, white.len(), |at| white[at])?,
+                )?;
+                kendall.variance *= test_factor;
+                interval_variance *= interval_factor;
+            }
+            Some(Correction::HirschSlack) | None => {
+                let pairs = (points.len() * (points.len() - 1) / 2) as f64;
+                is_exact = points.len() <= exact::MOST_VALUES
+                    && kendall.untied_in_x.min(kendall.untied_in_y) == pairs;
             }
         }
+        Ok(Test { kendall, interval_variance, is_exact })
+    }
 
-        let [slope, low, high] =
-            median_with_limits(&mut slopes, settings.quantile * interval_variance.sqrt())?;
-        let z = if test.s == 0.0 { 0.0 } else { (test.s - test.s.signum()) / test.variance.sqrt() };
-        let upper_tail = |z: f64| libm::erfc(z / std::f64::consts::SQRT_2) / 2.0;
+    fn report(
+        &self,
+        test: Test,
+        mut slopes: PairSlopes,
+        origin: Origin,
+        n: usize,
+    ) -> Result<Trend> {
+        let (settings, &Kendall { s, variance, .. }) = (self.settings, &test.kendall);
+        let ranks = limit_ranks(slopes.pairs(), settings.quantile * test.interval_variance.sqrt());
+        let [slope, low, high] = median_with_limits(&mut slopes, ranks)?;
+        let z = if s == 0.0 { 0.0 } else { (s - s.signum()) / variance.sqrt() };
+        let tail = |side: f64| match test.is_exact {
+            true => exact::upper_tail(n, side * s),
+            false => libm::erfc(side * z / std::f64::consts::SQRT_2) / 2.0,
+        };
         Ok(Trend {
             slope: slope * settings.per,
-            intercept: origin.restore(slope, median_residual(context, slopes.points(), slope)?),
+            intercept: origin
+                .restore(slope, median_residual(self.context, slopes.points(), slope)?),
             low_slope: low * settings.per,
             high_slope: high * settings.per,
             pvalue: match settings.alternative {
-                Alternative::TwoSided => 2.0 * upper_tail(z.abs()),
-                Alternative::Greater => upper_tail(z),
-                Alternative::Less => upper_tail(-z),
+                Alternative::TwoSided => (2.0 * tail(s.signum())).min(1.0),
+                Alternative::Greater => tail(1.0),
+                Alternative::Less => tail(-1.0),
             },
-            tau: test.tau_b(),
-            s: test.s,
+            tau: test.kendall.tau_b(),
+            s,
             z,
-            n: n as f64,
+            ..Trend::missing(n, Status::Found)
         })
     }
+}
+
+struct Test {
+    kendall: Kendall,
+    /// The variance of S that Sen's interval takes.
+    interval_variance: f64,
+    is_exact: bool,
 }
 
 fn keep(rows: &[Point], is_kept: impl Fn(&Point) -> bool) -> Result<Cow<'_, [Point]>> {
@@ -147,36 +216,16 @@ fn keep(rows: &[Point], is_kept: impl Fn(&Point) -> bool) -> Result<Cow<'_, [Poi
     Ok(try_collect(rows.iter().copied().filter(is_kept))?.into())
 }
 
-/// The rows that have an x, sorted by it. Rows with the same x stay in the caller's order.
-fn in_time_order<'a>(context: &Context, rows: &'a [Point]) -> Result<Cow<'a, [Point]>> {
-    let rows = keep(rows, |row| !row.x.is_nan())?;
+/// Some of the rows that have an x, sorted by it.
+fn in_time_order<'a>(
+    context: &Context,
+    rows: &'a [Point],
+    is_kept: impl Fn(&Point) -> bool,
+) -> Result<Cow<'a, [Point]>> {
+    let rows = keep(rows, is_kept)?;
     if rows.is_sorted_by(|a, b| a.x <= b.x) {
         return Ok(rows);
     }
     let order = sorted(context, rows.len(), |at| rows[at].x)?;
     Ok(try_collect(order.into_iter().map(|(_, at)| rows[at]))?.into())
-}
-
-fn seasonal_slopes<'a>(
-    context: &'a Context,
-    rows: &[Point],
-    season: Season,
-) -> Result<PairSlopes<'a>> {
-    let mut labelled = match season {
-        Season::Labels(labels) => try_collect(labels.iter().copied().zip(rows.iter().copied()))?,
-        Season::Period(period) => try_collect(
-            in_time_order(context, rows)?
-                .iter()
-                .enumerate()
-                .map(|(at, &row)| ((at % period) as i64, row)),
-        )?,
-    };
-    labelled.retain(|(label, row)| *label >= 0 && row.is_complete());
-    let order = sorted(context, labelled.len(), |at| labelled[at].0 as f64)?;
-    let mut start = 0;
-    let groups = order.chunk_by(|a, b| a.0 == b.0).map(|season| {
-        start += season.len();
-        start - season.len()..start
-    });
-    PairSlopes::grouped(context, try_collect(groups)?, |at| labelled[order[at].1].1)
 }

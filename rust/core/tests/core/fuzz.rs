@@ -1,15 +1,14 @@
 //! Arbitrary floats and parameters at every entry point: each must return, and never panic.
 //! `make fuzz` runs many more cases.
 
-use fastrobust_core::batch::{self, Column, Layout, Table, Values};
+use fastrobust_core::batch::{self, Column, Layout, Line, Table, Values};
 use fastrobust_core::linear::{Design, Matrix, Responses, predict};
 use fastrobust_core::parallel::Context;
-use fastrobust_core::rank::{
-    self, Alternative, Correction, Intercept, Origin, PassingBablok, TrendSettings,
-};
+use fastrobust_core::rank::{self, Intercept, Origin, PassingBablok};
 use fastrobust_core::ransac::Limits;
 use fastrobust_core::regression::{Linear, Settings, TheilSenSettings, fit_ransac, fit_theil_sen};
 use fastrobust_core::slopes::Point;
+use fastrobust_core::trend::{Alternative, Correction, Trend, TrendSettings};
 use proptest::prelude::*;
 use proptest::{collection::vec, num::f64 as floats, option, sample::select};
 
@@ -70,20 +69,23 @@ proptest! {
     #[test]
     fn series(
         values in table(2, || prop_oneof![9 => finite(), 1 => Just(f64::NAN)].boxed()),
-        quantile in 0.0..40.0, min_count in 0usize..4, period in option::of(1usize..9), variant in 0usize..3,
+        quantile in 0.0..40.0, min_count in 0usize..4, period in option::of(1usize..9), variant in 0usize..4,
+        labels in option::of(vec(0i64..5, 1..30)),
     ) {
         let context = Context::new(1).unwrap();
         let (x, y) = values.split_at(values.len() / 2);
         let column = |values| Column { values: Values::Double(values), offset: 0 };
-        let table = Table { x: column(x), y: column(y), seasons: None, layout: Layout::Axis { outer: 1, len: x.len(), inner: 1 } };
+        let is_seasonal = variant % 3 == 0;
+        let labels: Option<Vec<i64>> = labels.filter(|_| is_seasonal).map(|labels| labels.into_iter().cycle().take(x.len()).collect());
+        let table = Table { x: column(x), y: column(y), seasons: labels.as_deref(), layout: Layout::Axis { outer: 1, len: x.len(), inner: 1 } };
         let method = [Intercept::Joint, Intercept::Separate][variant % 2];
-        let (mut line, mut trends) = ([[0.0; 5]], [bytemuck::Zeroable::zeroed()]);
+        let (mut line, mut trends) = ([Line::NAN], [Trend::NAN]);
         batch::theil_sen(&context, &table, method, quantile, &mut line).unwrap();
-        batch::repeated_median(&context, &table, method, &mut [[0.0; 3]]).unwrap();
-        let correction = [None, Some(Correction::HamedRao), Some(Correction::Prewhiten)][variant];
+        batch::repeated_median(&context, &table, method, &mut [Line::NAN]).unwrap();
+        let correction = [None, Some(Correction::HamedRao), Some(Correction::Prewhiten), Some(Correction::HirschSlack)][variant];
         let settings = TrendSettings { alternative: Alternative::TwoSided, quantile, min_count, correction, per: 1.0 };
-        batch::trend(&context, &table, settings, period.filter(|_| variant == 0), &mut trends).unwrap();
-        prop_assert_eq!(trends[0].n, line[0][4]);
+        batch::trend(&context, &table, settings, period.filter(|_| is_seasonal && labels.is_none()), &mut trends).unwrap();
+        prop_assert_eq!(trends[0].n, line[0].n);
         prop_assert!(trends[0].slope.is_nan() || (0.0..=1.0).contains(&trends[0].pvalue));
     }
 

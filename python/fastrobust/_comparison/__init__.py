@@ -1,0 +1,1 @@
+"""Comparing two methods of measurement."""

@@ -1,0 +1,1 @@
+"""The regression estimators, and the slopes of single series."""

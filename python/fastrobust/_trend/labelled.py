@@ -1,0 +1,89 @@
+"""Trends in xarray: CF attributes, and every variable of a Dataset."""
+
+import sys
+from collections.abc import Callable, Hashable
+from numbers import Number
+from typing import Any
+
+from .._input.containers import Container, DataArray, open_container
+from .._results import TrendResult
+
+_LONG_NAMES = {
+    "slope": "Sen's slope",
+    "intercept": "intercept of Sen's line",
+    "low_slope": "lower limit of Sen's slope",
+    "high_slope": "upper limit of Sen's slope",
+    "pvalue": "Mann-Kendall p-value",
+    "tau": "Kendall's tau-b",
+    "s": "Mann-Kendall S",
+    "z": "Mann-Kendall z",
+    "n": "number of values",
+}
+
+
+def in_container(
+    find: Callable[[Container], dict[str, Any]],
+    y: Any,
+    x: Any,
+    axis: int,
+    dim: Hashable,
+    kept: slice | None,
+    options: dict[str, Any],
+) -> Any:
+    """Find the fields of y, and return them in its kind of container, which may record options."""
+    if not hasattr(y, "data_vars"):
+        container = open_container(y, x, axis, dim)
+        fields = find(container)
+        result = container.wrap(fields, kept)
+        if isinstance(container, DataArray):
+            return _described(result, container, options)
+        return TrendResult.of(fields, options["per"]) if result is None else result
+
+    named = [name for name in (x, options.get("season")) if isinstance(name, str)]
+    # The bounds of a coordinate are no measurements.
+    named += [(at.encoding | at.attrs).get("bounds") for at in y.coords.values()]
+    y = y.set_coords([name for name in named if name in y.data_vars])
+    parts = {
+        name: in_container(find, variable, x, axis, dim, kept, options)
+        for name, variable in y.data_vars.items()
+        if dim in variable.dims
+    }
+    if not parts:
+        raise ValueError(f"no variable of y has dim={dim!r}; pass dim= with one of {tuple(y.dims)}")
+    merged = sys.modules["xarray"].merge(
+        [
+            part.rename({field: f"{name}_{field}" for field in part.data_vars})
+            for name, part in parts.items()
+        ],
+        compat="override",
+        join="exact",
+    )
+    mappings = {field.attrs.get("grid_mapping") for field in merged.data_vars.values()}
+    return merged.assign({name: y[name].variable for name in y.data_vars if name in mappings})
+
+
+def _described(result: Any, source: DataArray, options: dict[str, Any]) -> Any:
+    array, per = source.array, options["per"]
+    subject, units = array.attrs.get("long_name", array.name), array.attrs.get("units")
+    run = source.x_attrs.get("units") if per is None else str(per)
+    per_run = run and (f"{run}-1" if run.isalpha() else f"({run})-1")
+    rate = " ".join(filter(None, [units, per_run or "per unit of x"]))
+    for name, field in result.data_vars.items():
+        attrs = {
+            "long_name": _LONG_NAMES[name] + ("" if subject is None else f" of {subject}"),
+            "units": rate if name.endswith("slope") else units if name == "intercept" else "1",
+            "grid_mapping": array.attrs.get("grid_mapping"),
+        }
+        field.attrs = {key: value for key, value in attrs.items() if value is not None}
+        if "grid_mapping" in array.encoding:
+            field.encoding["grid_mapping"] = array.encoding["grid_mapping"]
+    return result.assign_attrs(
+        {name: _attribute(name, value) for name, value in options.items() if value is not None}
+    )
+
+
+def _attribute(name: str, value: Any) -> Any:
+    """Return an option as netCDF and Zarr can store it."""
+    if isinstance(value, Number) and not hasattr(value, "astype"):
+        return value
+    return "labels" if name == "season" and not isinstance(value, (str, Number)) else str(value)
