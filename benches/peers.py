@@ -11,50 +11,64 @@ import numpy as np
 import pandas as pd
 import polars_statistics
 from scipy import stats
+from statsmodels.api import RLM
 
 
 @dataclass
 class Timed:
     """An answer from another process, which timed itself so that its start-up is not counted."""
 
-    answer: float
+    answer: list[float]
     seconds: float
 
 
 @cache
-def robslopes_version() -> str | None:
+def r_version(package: str) -> str | None:
     if not shutil.which("Rscript"):
         return None
-    done = subprocess.run(
-        ["Rscript", "-e", 'cat(format(packageVersion("robslopes")))'],
-        capture_output=True,
-        text=True,
-    )
+    command = ["Rscript", "-e", f'cat(format(packageVersion("{package}")))']
+    done = subprocess.run(command, capture_output=True, text=True)
     return done.stdout if done.returncode == 0 else None
 
 
 _R_SCRIPT = """
-arguments <- commandArgs(TRUE); rows <- as.integer(arguments[3])
-values <- readBin(arguments[1], "double", 2 * rows)
-x <- head(values, rows); y <- tail(values, rows)
-fit <- getExportedValue("robslopes", arguments[2]); best <- Inf
-for (run in seq_len(max(1, min(20, 2e5 %/% rows)))) {
-    start <- Sys.time(); slope <- fit(x, y, verbose = FALSE)$slope
+arguments <- commandArgs(TRUE); rows <- as.integer(arguments[2])
+values <- matrix(readBin(arguments[1], "double", file.size(arguments[1]) / 8), rows)
+x <- values[, -ncol(values)]; y <- values[, ncol(values)]
+suppressMessages(library({package})); best <- Inf; begun <- Sys.time()
+repeat {{
+    start <- Sys.time(); answer <- suppressWarnings({call})
     best <- min(best, as.numeric(Sys.time() - start, units = "secs"))
-}
-cat(sprintf("%.17g", c(slope, best)))
+    if (as.numeric(Sys.time() - begun, units = "secs") > 0.7) break
+}}
+cat(sprintf("%.17g", c(answer, best)))
 """
 
 
-def robslopes(function: str, x: np.ndarray, y: np.ndarray) -> Timed:
-    with tempfile.TemporaryDirectory() as folder:
-        data, script = Path(folder, "data"), Path(folder, "fit.R")
-        np.concatenate([x, y]).astype(float).tofile(data)
-        script.write_text(_R_SCRIPT)
-        printed = subprocess.check_output(
-            ["Rscript", script, data, function, str(len(x))], text=True
-        )
-    return Timed(*map(float, printed.split()))
+def in_r(package: str, call: str, X: np.ndarray, y: np.ndarray, name: str = "") -> dict:
+    """Return a peer that evaluates `call` on `x` and `y` in R, unless R or the package is absent."""
+
+    def run() -> Timed:
+        with tempfile.TemporaryDirectory() as folder:
+            data, script = Path(folder, "data"), Path(folder, "fit.R")
+            np.column_stack([X, y]).astype(float).T.copy().tofile(data)
+            script.write_text(_R_SCRIPT.format(package=package, call=call))
+            printed = subprocess.check_output(["Rscript", script, data, str(len(y))], text=True)
+        *answer, seconds = map(float, printed.split())
+        return Timed(answer, seconds)
+
+    return {name or package: run} if r_version(package) else {}
+
+
+def statsmodels_rlm(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return RLM(y, np.column_stack([X, np.ones(len(y))])).fit().params[:-1]
+
+
+def rlm_by_plane(flights: pd.DataFrame) -> np.ndarray:
+    def slope(plane: pd.DataFrame) -> float:
+        return statsmodels_rlm(plane.dep_delay.to_numpy(), plane.arr_delay.to_numpy())[0]
+
+    return flights.groupby("tailnum")[["dep_delay", "arr_delay"]].apply(slope).to_numpy()
 
 
 def polars_theil_sen(X: np.ndarray, y: np.ndarray) -> np.ndarray:

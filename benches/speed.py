@@ -120,11 +120,9 @@ def main() -> None:
         ", ".join(f"{name} {version(name)}" for name in packages),
         end="",
     )
-    print(
-        f", robslopes {peers.robslopes_version()}."
-        if peers.robslopes_version()
-        else ". Skipping robslopes: Rscript or the package is absent."
-    )
+    for package in ("robslopes", "robustbase", "mcr"):
+        print(f", {package} {peers.r_version(package) or 'absent and so skipped'}", end="")
+    print(".")
     header = [
         "call",
         "data",

@@ -233,3 +233,19 @@ def test_theil_sen_says_which_rows_it_used():
     assert not mask[~problem.is_inlier].any()
     assert mask[problem.is_inlier].mean() > 0.98
     assert_array_equal(TheilSen().fit(problem.X[:, :1], problem.y).inlier_mask_, np.ones(300, bool))
+
+
+def test_one_outlier_among_four_rows():
+    assert fit_line([0, 1, 2, 3], [0, 1e9, 2, 3]).coef_ == pytest.approx([1])
+
+
+def test_noise_without_a_signal_is_kept():
+    fits = [fit_line(*rng.normal(size=(2, 150))) for rng in generators(50)]
+    assert np.mean([fit.inlier_mask_ for fit in fits]) > 0.99
+
+
+@both
+def test_coefficients_that_overflow_are_refused(estimator):
+    problem = make_problem("clean", 0, 100, 2, seed=0)
+    with pytest.raises(ValueError, match="overflow"):
+        estimator().fit(problem.X / 1e200, problem.y * 1e200)

@@ -232,3 +232,10 @@ def test_a_dataset_gives_described_fields_for_each_variable(rng):
     assert result.air_slope.attrs == expected
     assert result.crs.attrs == data.crs.attrs
     assert result.attrs.items() >= {"per": "year", "confidence": 0.9}.items()
+
+
+def test_what_a_result_cannot_hold_is_refused():
+    with pytest.raises(ValueError, match="both give 't_low_slope'"):
+        fr.trend(xr.Dataset({"t": ("time", np.arange(9)), "t_low": ("time", np.arange(9))}))
+    with pytest.raises(ValueError, match="beyond 64 bits"):
+        fr.trend([2**100 + step for step in range(5)])

@@ -1,10 +1,12 @@
+from functools import partial
 from statistics import median
 
 import numpy as np
 import pytest
-from fastrobust import passing_bablok
+from fastrobust import compare_methods, passing_bablok
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from intervals import comparison_coverage
 from oracles import assert_within_ulps, classical_passing_bablok, comparison_slopes, kendall
 from scipy import stats
 
@@ -117,3 +119,57 @@ def test_the_linearity_test_sees_a_curve(method, rng):
 def test_bad_input_is_named(x, y, options, words):
     with pytest.raises(ValueError, match=words):
         passing_bablok(x, y, **options)
+
+
+def test_points_tied_along_the_line_do_not_look_like_a_curve(rng):
+    truths = rng.normal(140, 3, (100, 1, 1000))
+    pairs = np.round(truths + rng.normal(size=(100, 2, 1000)))
+    assert np.mean([passing_bablok(*pair).linearity_pvalue < 0.05 for pair in pairs]) <= 0.05
+
+
+@pytest.mark.parametrize("rows", [4, 5, 6, 8, 12])
+def test_equivariant_limits_cover_on_few_pairs(rows, rng):
+    fits = [passing_bablok(*assays(rng, rows), method="equivariant") for _ in range(500)]
+    assert np.mean([fit.low_slope <= 1 <= fit.high_slope for fit in fits]) > 0.93
+
+
+@methods
+def test_the_report_agrees_with_a_plain_bootstrap(method, rng):
+    x, y = np.round(assays(rng, 60), 1)
+    report = compare_methods(x, y, levels=[15, 45], method=method)
+    assert (report.slope, report.intercept) == passing_bablok(x, y, method=method)[:2]
+    draws = rng.integers(60, size=(2000, 60))
+    slopes, intercepts = np.array(
+        [passing_bablok(x[at], y[at], method=method)[:2] for at in draws]
+    ).T
+    plain = [slopes, intercepts, *(intercepts + (slopes - 1) * level for level in (15, 45))]
+    low, high = np.quantile(plain, [0.025, 0.975], axis=1)
+    assert (
+        abs([report.low_slope, report.low_intercept, *report.low_bias] - low) < (high - low) / 10
+    ).all()
+    assert (
+        abs([report.high_slope, report.high_intercept, *report.high_bias] - high)
+        < (high - low) / 10
+    ).all()
+    assert report.high_agreement == pytest.approx(np.mean(y - x) + 1.96 * np.std(y - x, ddof=1))
+    shuffled = compare_methods(x[::-1], y[::-1], method=method, n_jobs=1)
+    assert (shuffled.lines == report.lines).all()
+    assert "bias at 45" in str(report)
+
+
+def test_the_report_covers_on_skewed_data_with_percentage_errors():
+    compare = partial(compare_methods, resamples=399)
+    assert comparison_coverage(compare, "skewed, 5% error", 40, runs=300).min() > 0.92
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"levels": [np.nan]}, "levels"),
+        ({"resamples": 20}, "at least 39"),
+        ({"method": "ols"}, "method"),
+    ],
+)
+def test_bad_options_of_the_report_are_named(options, words):
+    with pytest.raises(ValueError, match=words):
+        compare_methods([1, 2, 3], [1, 2, 3], **options)

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from ._comparison.passing_bablok import passing_bablok
+from ._comparison.report import MethodComparison, compare_methods
 from ._regression.slopes import siegelslopes, theilslopes
 from ._results import PassingBablokResult, SiegelslopesResult, TheilslopesResult, TrendResult
 from ._trend.groups import grouped_trend
@@ -19,27 +20,41 @@ from ._trend.windows import rolling_trend
 
 if TYPE_CHECKING:
     from ._plot.fits import plot_fit
+    from ._regression.groups import grouped_fit
+    from ._regression.mm import MMRegressor
     from ._regression.ransac import Ransac
+    from ._regression.summary import Summary
     from ._regression.theil_sen import TheilSen
+    from ._regression.uncertainty import summarize
 
 __all__ = [
+    "MMRegressor",
+    "MethodComparison",
     "PassingBablokResult",
     "Ransac",
     "SiegelslopesResult",
+    "Summary",
     "TheilSen",
     "TheilslopesResult",
     "TrendResult",
+    "compare_methods",
+    "grouped_fit",
     "grouped_trend",
     "passing_bablok",
     "plot_fit",
     "rolling_trend",
     "siegelslopes",
+    "summarize",
     "theilslopes",
     "trend",
 ]
 
 # scikit-learn takes a second to import, which users of the functions should not pay.
 _LAZY = {
+    "MMRegressor": "._regression.mm",
+    "Summary": "._regression.summary",
+    "grouped_fit": "._regression.groups",
+    "summarize": "._regression.uncertainty",
     "Ransac": "._regression.ransac",
     "TheilSen": "._regression.theil_sen",
     "plot_fit": "._plot.fits",

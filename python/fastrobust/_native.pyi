@@ -10,13 +10,20 @@ __all__ = [
     "TREND_FIELDS",
     "TREND_STATUSES",
     "all_finite",
+    "bisquare_reach",
+    "fit_groups",
+    "fit_mm",
     "fit_theil_sen",
+    "noise_of",
     "passing_bablok",
     "predict",
     "ransac_linear",
     "ransac_python",
     "repeated_median",
+    "resample_passing_bablok",
+    "sandwich",
     "theil_sen",
+    "theil_sen_influences",
     "trend",
 ]
 
@@ -27,7 +34,12 @@ _Layout: TypeAlias = tuple[int, int, int] | tuple[_Integers, int] | tuple[_Integ
 _Table: TypeAlias = tuple[_Column, _Column, _Integers | None, _Layout]
 _Matrix: TypeAlias = NDArray[Any] | tuple[_Integers, NDArray[np.uint32], _Floats, int]
 _Responses: TypeAlias = tuple[_Floats, int, _Floats | None, tuple[list[float], float]]
-_Report: TypeAlias = tuple[tuple[Any, NDArray[np.bool_], float] | None, list[int], bool]
+_Report: TypeAlias = tuple[
+    tuple[Any, NDArray[np.bool_], float] | None,
+    list[int],
+    bool,
+    tuple[tuple[float, float] | None, NDArray[np.bool_]],
+]
 
 LINE_FIELDS: list[str]
 TREND_FIELDS: list[str]
@@ -64,3 +76,29 @@ def ransac_python(
     callbacks: object,
     run: Run,
 ) -> _Report: ...
+def bisquare_reach(efficiency: float) -> float: ...
+def fit_mm(
+    matrix: _Matrix, responses: _Responses, intercept: bool, options: object, run: Run
+) -> tuple[list[float], tuple[float, float], _Floats, int, bool]: ...
+def fit_groups(
+    columns: tuple[Any, Any],
+    groups: tuple[_Integers, int],
+    intercept: bool,
+    estimator: object,
+    out: _Floats,
+    run: Run,
+) -> None: ...
+def noise_of(residuals: _Floats, inliers: NDArray[np.bool_], unknowns: int, run: Run) -> float: ...
+def sandwich(
+    matrix: _Matrix,
+    design: tuple[bool, list[float]],
+    residuals: tuple[_Floats, _Floats | None, float],
+    psi: dict[str, float],
+    run: Run,
+) -> tuple[list[_Floats], list[tuple[int, float, float]]]: ...
+def theil_sen_influences(
+    matrix: _Matrix, design: tuple[bool, list[float]], residuals: _Floats, run: Run
+) -> tuple[_Floats, list[float]]: ...
+def resample_passing_bablok(
+    table: _Table, out: _Floats, sign: float | None, seed: int, run: Run
+) -> None: ...

@@ -100,3 +100,13 @@ def running(n_jobs: object, verbose: object, title: str, unit: str) -> Iterator[
             bar.update(done - bar.n)
 
         yield jobs, report
+
+
+def seed_from(random_state: Any) -> int:
+    """Return the seed of the core's random streams."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**63))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        source: Any = random_state or np.random
+        return int(source.randint(2**63, dtype=np.uint64))
+    return check_count("random_state", random_state, 0)

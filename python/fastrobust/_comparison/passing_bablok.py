@@ -5,7 +5,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _native
-from .._input.arrays import missing_in, to_column, to_real
+from .._input.arrays import Array, missing_in, to_column, to_real
 from .._options import check_choice, check_jobs, check_level, normal_quantile
 from .._results import PassingBablokResult
 
@@ -43,6 +43,10 @@ def passing_bablok(
         ``low_intercept``, ``high_intercept``, ``linearity_pvalue`` (the cusum test; a small
         value speaks against a straight line) and ``n``.
 
+    See Also
+    --------
+    compare_methods : Bootstrap intervals, which also hold where the error is a percentage.
+
     Examples
     --------
     >>> from fastrobust import passing_bablok
@@ -52,26 +56,43 @@ def passing_bablok(
     >>> fit.low_slope <= 1 <= fit.high_slope
     True
     """
-    from scipy.special import kolmogorov, stdtrit
+    return fit_pairs(*read_pairs(x, y), method, confidence, n_jobs)
 
-    check_choice("method", method, "classical", "equivariant")
-    tails = 1 - check_level("confidence", confidence)
+
+def read_pairs(x: Any, y: Any) -> tuple[Array, Array]:
+    """Return the complete pairs."""
     x, y = to_real(x, "x"), to_real(y, "y")
     if x.ndim != 1 or x.shape != y.shape:
         raise ValueError(
             f"x and y must be 1-D and of one length; got shapes {x.shape} and {y.shape}"
         )
-    n = len(x) - int(np.count_nonzero(missing_in(x) | missing_in(y)))
-    if n < 2:
-        raise ValueError(f"x and y have {n} complete pairs, and a line needs at least 2")
+    missing = missing_in(x) | missing_in(y)
+    if missing.any():
+        x, y = np.ma.getdata(x)[~missing], np.ma.getdata(y)[~missing]
+    if len(x) < 2:
+        raise ValueError(f"x and y have {len(x)} complete pairs, and a line needs at least 2")
+    return np.ma.getdata(x), np.ma.getdata(y)
 
+
+def as_table(x: Array, y: Array) -> Any:
+    """Return pairs as the core reads them."""
+    return to_column(y), to_column(x), None, (1, len(x), 1)
+
+
+def fit_pairs(
+    x: Array, y: Array, method: str, confidence: float, n_jobs: int | None
+) -> PassingBablokResult:
+    """Fit complete pairs."""
+    from scipy.special import kolmogorov, stdtrit
+
+    check_choice("method", method, "classical", "equivariant")
+    tails, n = 1 - check_level("confidence", confidence), len(x)
     if method == "classical":
         quantile, quantile_95 = normal_quantile(tails), None
     else:
         quantile, quantile_95 = (-float(stdtrit(max(n - 2, 1), p / 2)) for p in (tails, 0.05))
-    table = (to_column(y), to_column(x), None, (1, len(x), 1))
     slope, intercept, cusum = _native.passing_bablok(
-        table, quantile, quantile_95, (check_jobs(n_jobs), None)
+        as_table(x, y), quantile, quantile_95, (check_jobs(n_jobs), None)
     )
     return PassingBablokResult(
         slope[0],

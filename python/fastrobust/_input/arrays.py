@@ -95,9 +95,7 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
     if array.dtype.kind in "fiub":
         return array
     if holds_times(array):
-        raise TypeError(
-            f"{name} holds dates or durations, which have no unit here; {fix_for_times}"
-        )
+        raise TypeError(f"{name} holds dates or times, which have no unit here; {fix_for_times}")
     if array.dtype.kind != "O":
         kind = {"c": "complex numbers", "V": "records"}.get(array.dtype.kind, "text")
         raise TypeError(f"{name} must hold real numbers, not {kind}; convert or parse it first")
@@ -111,12 +109,18 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
                 f"{name} must hold real numbers, but has {type(item).__name__} items such as "
                 f"{item!r:.60}; convert it to numbers, or parse it as dates"
             )
-    whole = all(isinstance(item, numbers.Integral) and abs(int(item)) < 2**63 for item in known)
+    are_integers = all(isinstance(item, numbers.Integral) for item in known)
+    whole = are_integers and all(abs(int(item)) < 2**63 for item in known)
     real = np.zeros(array.shape, np.int64 if whole else np.float64)
     try:
         real[~missing] = known
     except OverflowError:
         raise ValueError(f"{name} has a number too large for float64; rescale it") from None
+    if not whole and are_integers and len(set(known)) > len(set(real[~missing].tolist())):
+        raise ValueError(
+            f"{name} has integers beyond 64 bits that float64 cannot tell apart; "
+            "take a common offset off them"
+        )
     return np.ma.masked_array(real, missing) if missing.any() else real
 
 

@@ -31,8 +31,8 @@ class Container:
 
     x_name = "x"
 
-    def __init__(self, values: Any, x: Any, axis: int) -> None:
-        self.values = values if is_lazy(values) else to_values(values, "y")
+    def __init__(self, values: Any, x: Any, axis: int, name: str = "y") -> None:
+        self.values = values if is_lazy(values) else to_values(values, name)
         if not self.values.ndim:
             raise ValueError("y must be a series of values, not a single one")
         self.x, self.axis = x, check_axis(axis, self.values.ndim)
@@ -150,7 +150,8 @@ class DataArray(Container):
         elif isinstance(x, str) and x in array.coords:
             x = array[x]
         self.x_attrs = getattr(x, "attrs", {})
-        super().__init__(array.data, self._aligned(x, "x"), array.get_axis_num(dim))
+        name = "y" if array.name is None else f"variable {array.name!r}"
+        super().__init__(array.data, self._aligned(x, "x"), array.get_axis_num(dim), name)
 
     def _aligned(self, values: Any, name: str) -> Any:
         if not hasattr(values, "dims"):

@@ -122,12 +122,21 @@ def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) 
     return Values(np.asarray(floats, np.float64), values.integers, values.epsilons)
 
 
+def read_column(column: Any, name: str, *, may_shift: bool) -> tuple[Array, float, float]:
+    """Return floats with NaN for gaps, the precision they were held in, and what was taken off."""
+    array = to_real(column, name, _FIX_FOR_TIMES)
+    data, origin = np.ma.filled(array, 0), 0
+    values = Values(np.array(data, np.float64), {0: data}, [])
+    if may_shift and has_large_integers(data):
+        origin = Values(known := np.ma.compressed(array), {0: known}, []).origins()[0]
+    floats = values.shifted({0: origin} if origin else {})
+    floats[np.ma.getmaskarray(array)] = np.nan
+    return floats, _epsilon(array.dtype), float(origin)
+
+
 def read_weights(sample_weight: Any, rows: int) -> Array:
     """Check the weights, of which a single number stands for all rows."""
-    weights = np.ma.filled(to_real(sample_weight, "sample_weight").astype(np.float64), np.nan)
-    weights = np.full(rows, weights) if weights.ndim == 0 else weights
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows")
+    weights = _per_row(sample_weight, "sample_weight", rows)
     if not (weights.min() >= 0 and weights.max() < np.inf):
         raise ValueError(
             "sample_weight has negative, NaN or infinite values; use 0 to leave a row out"
@@ -135,6 +144,26 @@ def read_weights(sample_weight: Any, rows: int) -> Array:
     if not weights.any():
         raise ValueError("sample_weight is all zero; at least one weight must be non-zero")
     return weights
+
+
+def read_sigma(sigma: Any, rows: int) -> Array:
+    """Check the noise levels, of which a single number stands for all rows."""
+    levels = _per_row(sigma, "sigma", rows)
+    if not (levels.min() > 0 and levels.max() < np.inf):
+        row = np.argmin((levels > 0) & (levels < np.inf))
+        raise ValueError(
+            f"sigma must be positive and finite, but is {levels[row]} in row {row}; "
+            "give such rows a small noise level, or leave them out"
+        )
+    return levels
+
+
+def _per_row(values: Any, name: str, rows: int) -> Array:
+    floats: Array = np.ma.filled(to_real(values, name).astype(np.float64), np.nan)
+    floats = np.full(rows, floats) if floats.ndim == 0 else floats
+    if floats.shape not in ([(rows,), (rows, 1)] if name == "sigma" else [(rows,)]):
+        raise ValueError(f"{name} has shape {floats.shape}, but X has {rows} rows")
+    return floats.ravel()
 
 
 def _is_plain(values: Any) -> bool:

@@ -68,12 +68,14 @@ class Table:
         return self.frame[name]
 
     def build(self, columns: dict[Any, Any]) -> Any:
-        """Return a table of this kind. In polars and pyarrow, NaN in an array becomes null."""
+        """Return a table of this kind. Outside pandas, NaN and masked integers become null."""
         library = sys.modules[self.library]
         if self.library == "pandas":
             return library.DataFrame(columns)
         if self.library == "polars":
-            return library.DataFrame(columns, nan_to_null=True)
+            masked = {name: at.tolist() for name, at in columns.items() if np.ma.isMA(at)}
+            types = dict.fromkeys(masked, library.Int64)
+            return library.DataFrame(columns | masked, schema_overrides=types, nan_to_null=True)
         return library.table(
             {
                 name: library.array(column, from_pandas=True)
@@ -182,6 +184,8 @@ def _number_groups(keys: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64
     frames = []
     for name, key in zip(names, keys, strict=True):
         series = to_series(_plain(key))
+        if series.dtype.is_nested():
+            raise TypeError("by names a column of lists or records; use plain values as keys")
         if series.dtype.is_float() or str(getattr(key, "dtype", "")) == "float16":
             # Adding zero turns -0 into 0.
             series = series.cast(nw.Float64) + 0.0

@@ -35,6 +35,7 @@ class Learner:
     weights: Array | None
     weight_unit: float
     """The caller's weight that the core counts as 1."""
+    sigma: Array | None
 
     def subset(self, rows: Array, weights: Array | None) -> "Learner":
         """Bind the estimator to some of the rows, with new weights in the core's unit."""
@@ -42,13 +43,17 @@ class Learner:
             weights = weights * self.weight_unit
         elif self.weights is not None:
             weights = self.weights[rows]
-        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights)
+        sigma = None if self.sigma is None else self.sigma[rows]
+        return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, sigma=sigma)
 
     def fit(self, rows: Array, factors: Array | None = None) -> Any:
         """Return a copy of the estimator, fitted to some of the rows."""
         model, weights = deepcopy(self.prototype), factors
         if self.weights is not None:
             weights = self.weights[rows] * (1 if factors is None else factors)
+        if self.sigma is not None:
+            precisions = (np.median(self.sigma) / self.sigma[rows]) ** 2
+            weights = precisions * (1 if weights is None else weights)
         model.fit(
             self.X[rows], self.y[rows], **({} if weights is None else {"sample_weight": weights})
         )
@@ -67,7 +72,8 @@ class Learner:
             raise ValueError(
                 f"estimator predicted shape {predicted.shape} for a y of shape {self.y.shape}"
             )
-        return predicted.reshape(len(self.y), -1).ravel(order="F")
+        by_target = predicted.reshape(len(self.y), -1).T
+        return (by_target if self.sigma is None else by_target / self.sigma).ravel()
 
     def score(self, model: Any, inliers: Array) -> float:
         """Return the model's own score on its inliers, which needs two of them."""
@@ -85,6 +91,8 @@ class Callbacks:
     data_check: Callable[..., Any] | None
     model_check: Callable[..., Any] | None
     loss: Any
+    scored_y: Array
+    """y over sigma, which the loss sees."""
     to_estimator: Callable[[Any], Any]
 
     def is_data_valid(self, sample: Array) -> Any:
@@ -100,4 +108,4 @@ class Callbacks:
     def losses(self, predictions: Array) -> Array:
         """Return the caller's loss for predictions of one target after another."""
         predicted = predictions.reshape(-1, len(self.y))
-        return row_losses(self.loss, self.y, predicted.T.reshape(self.y.shape))
+        return row_losses(self.loss, self.scored_y, predicted.T.reshape(self.y.shape))

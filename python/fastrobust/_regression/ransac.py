@@ -17,17 +17,18 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from .. import _native
 from .._input.arrays import Array
-from .._input.features import (
-    Values,
-    check_finite,
-    read_features,
-    read_targets,
-    read_weights,
-    to_native,
+from .._input.features import Values, check_finite, read_features
+from .._options import (
+    Run,
+    check_choice,
+    check_count,
+    check_number,
+    running,
+    seed_from,
 )
-from .._options import Run, check_choice, check_count, check_flag, check_number, running
 from .bridge import Callbacks, Learner, row_losses
-from .regressor import LinearRegressor, seed_from, split_terms
+from .regressor import LinearRegressor
+from .training import CoreProblem, Training, split_terms
 
 _DEFAULT_TRIALS = 20_000
 """Enough for 10 features with half of the rows outliers, at the default `stop_probability`."""
@@ -99,7 +100,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     intercept_ : float or ndarray of shape (n_targets,)
         The intercept, if the model has one.
     inlier_mask_ : ndarray of bool of shape (n_samples,)
-        ``loss(y, predict(X)) <= threshold_``.
+        ``loss(y, predict(X)) <= threshold_``, with both over `sigma` if that was given.
     threshold_ : float
         The threshold used, in the units of `loss`.
     estimator_ : regressor
@@ -167,6 +168,11 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         self.n_jobs = n_jobs
         self.verbose = verbose
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A fit of 0.1.0 is least squares on its inliers.
+        fitted = {"_weighting": (None, np.zeros(0, bool))} if "threshold_" in state else {}
+        super().__setstate__(fitted | state)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
@@ -175,7 +181,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             tags.input_tags.sparse = True
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, sigma: Any = None) -> Self:
         """Fit the model.
 
         Parameters
@@ -186,6 +192,9 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             The targets, which share one set of inliers.
         sample_weight : array_like of shape (n_samples,), optional
             Rows are drawn, counted and fitted by weight. A row of weight 0 has no effect.
+        sigma : array_like of shape (n_samples,), optional
+            Each row's noise level, up to a common factor: error bars, or x itself where the error
+            is a percentage. Residuals are divided by it, and the threshold is in those units.
 
         Returns
         -------
@@ -194,22 +203,14 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         """
         self._forget_fit()
         with running(self.n_jobs, self.verbose, "Ransac", "trials") as run:
-            all_features = features = read_features(self, X, reset=True, sparse=True)
-            check_finite(self, features, run)
-            rows = features.floats.shape[0]
-            all_targets = targets = read_targets(self, y, rows, several=True, run=run)
-            weights = None if sample_weight is None else read_weights(sample_weight, rows)
-            used = None if weights is None or weights.all() else weights > 0
-            if weights is not None and used is not None:
-                features, targets, weights = features.take(used), targets.take(used), weights[used]
-            options = self._options(*features.floats.shape)
-            converged = self._search(features, targets, weights, options, run)
+            given = Training.read(self, (X, y, sample_weight, sigma), run, several=True)
+            used = given.used_rows()
+            data = given.take(used)
+            options = self._options(*data.features.floats.shape)
+            converged = self._search(data, options, run)
 
         if used is not None:
-            predicted = self._predict(all_features, (run[0], None)).reshape(
-                all_targets.floats.shape
-            )
-            mask = row_losses(self.loss, all_targets.floats, predicted) <= self.threshold_
+            mask = self._losses(given, run) <= self.threshold_
             mask[used] = self.inlier_mask_
             self.inlier_mask_: Array = mask
         if self._skips() > options.max_skips:
@@ -270,6 +271,14 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     def _warn(message: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
+    def _losses(self, data: Training, run: Run) -> Array:
+        y = data.targets.floats
+        predicted = self._predict(data.features, (run[0], None)).reshape(y.shape)
+        return row_losses(self.loss, data.standardised(y), data.standardised(predicted))
+
+    def _has_intercept(self) -> bool:
+        return super()._has_intercept() and bool(getattr(self.estimator, "fit_intercept", True))
+
     def _skips(self) -> int:
         return self.n_skips_no_inliers_ + self.n_skips_invalid_data_ + self.n_skips_invalid_model_
 
@@ -328,65 +337,41 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             )
         return size
 
-    def _search(
-        self, features: Values, targets: Values, weights: Array | None, options: _Options, run: Run
-    ) -> bool:
+    def _search(self, data: Training, options: _Options, run: Run) -> bool:
         """Set the fitted attributes, and tell whether a stop rule ended the search."""
-        native = self._is_native()
-        intercept = check_flag("fit_intercept", self.fit_intercept)
-        intercept &= not native or self.estimator is None or bool(self.estimator.fit_intercept)
-        origins, y_origins = (
-            (features.origins(), targets.origins()) if native and intercept else ({}, {})
-        )
+        native, intercept = self._is_native(), self._has_intercept()
         # The caller's own loss sees y as it is.
-        y_origins = {} if callable(self.loss) else y_origins
-        rows, shape = len(targets.floats), targets.floats.shape[1:]
-        # Scaled so that their sums cannot overflow. Equal weights are no weights.
-        scaled = (
-            None
-            if weights is None or weights.min() == weights.max()
-            else np.maximum(weights / weights.max(), 1e-200)
-        )
-        responses = (
-            targets.shifted(y_origins).ravel(order="F"),
-            rows,
-            scaled,
-            (features.epsilons, max(targets.epsilons)),
-        )
+        core = CoreProblem(data, native and intercept, may_shift_y=not callable(self.loss))
+        X, y, frame = data.features.floats, data.targets.floats, (core.origins, core.y_origins)
 
         def to_estimator(model: Any) -> Any:
             if not native:
                 return model
             linear = LinearRegression(fit_intercept=intercept)
-            linear.coef_, linear.intercept_ = split_terms(model, shape, origins, y_origins)
+            linear.coef_, linear.intercept_ = split_terms(core.terms(model), core.shape, *frame)
             linear.n_features_in_ = self.n_features_in_
             return linear
 
         callbacks = None
         if not native or self.is_data_valid or self.is_model_valid or callable(self.loss):
-            callbacks = Callbacks(
-                features.floats,
-                targets.floats,
-                self.is_data_valid,
-                self.is_model_valid,
-                self.loss,
-                to_estimator,
-            )
+            checks = (self.is_data_valid, self.is_model_valid)
+            callbacks = Callbacks(X, y, *checks, self.loss, data.standardised(y), to_estimator)
         if native:
             report = _native.ransac_linear(
-                to_native(features.shifted(origins)), responses, intercept, options, callbacks, run
+                core.matrix, core.responses, core.intercept, options, callbacks, run
             )
         else:
-            prototype = self._prototype(weights, options.seed)
-            unit = 1.0 if weights is None else weights.max()
-            learner = Learner(prototype, features.floats, targets.floats, weights, unit)
+            unit = 1.0 if data.weights is None else data.weights.max()
+            learner = Learner(
+                self._prototype(data, options.seed), X, y, data.weights, unit, data.sigma
+            )
             unknowns = min(options.min_samples, self.n_features_in_ + 1)
             with config_context(assume_finite=True):
                 report = _native.ransac_python(
-                    learner, responses, unknowns, options, callbacks, run
+                    learner, core.responses, unknowns, options, callbacks, run
                 )
 
-        consensus, counters, converged = report
+        consensus, counters, converged, self._weighting = report
         (
             self.n_trials_,
             self.n_skips_no_inliers_,
@@ -398,7 +383,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         model, self.inlier_mask_, self.threshold_ = consensus
         self.estimator_, self._fitted_natively = to_estimator(model), native
         if native:
-            self._keep_terms(model, shape, origins, y_origins)
+            self._keep_terms(core.terms(model), core.shape, *frame)
         else:
             self._origins = {}
             for name in ("coef_", "intercept_"):
@@ -406,16 +391,18 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
                     setattr(self, name, getattr(model, name))
         return converged
 
-    def _prototype(self, weights: Array | None, seed: int) -> Any:
+    def _prototype(self, data: Training, seed: int) -> Any:
         """Return an unfitted copy of the caller's estimator, with its randomness fixed."""
         name = type(self.estimator).__name__
         if not self.fit_intercept:
             raise ValueError(
                 f"fit_intercept=False applies to least squares only; set it on the {name} instead"
             )
-        if weights is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+        is_weighted = data.weights is not None or data.sigma is not None
+        if is_weighted and not has_fit_parameter(self.estimator, "sample_weight"):
             raise ValueError(
-                f"{name} does not support sample_weight. Leave it out, or choose another estimator"
+                f"{name} does not support sample_weight. Leave that and sigma out, "
+                "or choose another estimator"
             )
         prototype = clone(self.estimator)
         unseeded = [

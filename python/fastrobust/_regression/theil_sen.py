@@ -8,8 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .. import _native
 from .._input.features import check_finite, read_features, read_targets
-from .._options import check_count, check_flag, check_number, running
-from .regressor import LinearRegressor, seed_from
+from .._options import check_count, check_number, running, seed_from
+from .regressor import LinearRegressor
 
 
 class TheilSen(LinearRegressor):
@@ -99,12 +99,8 @@ class TheilSen(LinearRegressor):
             The fitted estimator.
         """
         self._forget_fit()
-        intercept = check_flag("fit_intercept", self.fit_intercept)
-        sweeps, tolerance = (
-            check_count("max_iter", self.max_iter, 1),
-            check_number("tol", self.tol, 0),
-        )
-        options = (intercept, sweeps, tolerance, seed_from(self.random_state))
+        intercept = self._has_intercept()
+        options = (intercept, *self._options())
         with running(self.n_jobs, self.verbose, "TheilSen", "steps") as run:
             features = read_features(self, X, reset=True, sparse=False)
             check_finite(self, features, run)
@@ -126,7 +122,11 @@ class TheilSen(LinearRegressor):
         self._keep_terms(terms, (), origins, y_origins)
         if not settled:
             message = (
-                f"The slopes did not settle in max_iter={sweeps} sweeps; raise max_iter or tol"
+                f"The slopes did not settle in max_iter={self.max_iter} sweeps; raise it or tol"
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _options(self) -> tuple[int, float, int]:
+        sweeps = check_count("max_iter", self.max_iter, 1)
+        return sweeps, check_number("tol", self.tol, 0), seed_from(self.random_state)

@@ -1,6 +1,7 @@
 """Trends in xarray: CF attributes, and every variable of a Dataset."""
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Hashable
 from numbers import Number
 from typing import Any
@@ -50,6 +51,9 @@ def in_container(
     }
     if not parts:
         raise ValueError(f"no variable of y has dim={dim!r}; pass dim= with one of {tuple(y.dims)}")
+    names = Counter(f"{name}_{field}" for name, part in parts.items() for field in part.data_vars)
+    if (clash := names.most_common(1)[0])[1] > 1:
+        raise ValueError(f"two variables of y would both give {clash[0]!r}; rename one first")
     merged = sys.modules["xarray"].merge(
         [
             part.rename({field: f"{name}_{field}" for field in part.data_vars})
@@ -65,6 +69,7 @@ def in_container(
 def _described(result: Any, source: DataArray, options: dict[str, Any]) -> Any:
     array, per = source.array, options["per"]
     subject, units = array.attrs.get("long_name", array.name), array.attrs.get("units")
+    units = "s" if array.dtype.kind == "m" else units
     run = source.x_attrs.get("units") if per is None else str(per)
     per_run = run and (f"{run}-1" if run.isalpha() else f"({run})-1")
     rate = " ".join(filter(None, [units, per_run or "per unit of x"]))

@@ -1,13 +1,16 @@
-//! The native halves of `TheilSen` and `Ransac`.
+//! The native halves of `TheilSen`, `Ransac` and `MMRegressor`.
 
+use fastrobust_core::batch::{Estimator, Layout, Regression};
 use fastrobust_core::linear::{self, Design, Responses};
 use fastrobust_core::ransac::{Counters, Limits, Outcome};
-use fastrobust_core::regression::{self, Callbacks, Linear, Loss, Settings, TheilSenSettings};
-use numpy::{IntoPyArray, PyArray1, PyReadwriteArray1};
+use fastrobust_core::regression::{
+    self, Callbacks, Linear, Loss, MmSettings, Settings, TheilSenSettings, Weighting,
+};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::prelude::*;
 
 use crate::arrays::{Floats, MatrixArgument, choice};
-use crate::execute::Run;
+use crate::execute::{Run, exception};
 use crate::python_model::{PythonCallbacks, PythonLearner, ToPython};
 
 type Mask<'py> = Bound<'py, PyArray1<bool>>;
@@ -104,18 +107,21 @@ impl ResponsesArgument<'_> {
     }
 }
 
-/// The model, the inliers and the threshold; the trials and the three skips; whether it converged.
-type Report<'py> = (Option<(Py<PyAny>, Mask<'py>, f64)>, [u64; 4], bool);
+/// The model, the inliers and the threshold; the trials and the three skips; whether it converged;
+/// the scale and the degrees of freedom of the noise, and the rows without a say.
+type Report<'py> =
+    (Option<(Py<PyAny>, Mask<'py>, f64)>, [u64; 4], bool, (Option<(f64, f64)>, Mask<'py>));
 
-fn report<'py>(py: Python<'py>, outcome: Outcome<impl ToPython>) -> PyResult<Report<'py>> {
+fn report<'py>(
+    py: Python<'py>,
+    (outcome, weighting): (Outcome<impl ToPython>, Weighting),
+) -> Report<'py> {
     let Counters { trials, no_inliers, invalid_data, invalid_model } = outcome.counters;
-    let consensus = match outcome.consensus {
-        Some(found) => {
-            Some((found.fit.to_python(py), found.inliers.into_pyarray(py), found.threshold))
-        }
-        None => None,
-    };
-    Ok((consensus, [trials, no_inliers, invalid_data, invalid_model], outcome.converged))
+    let consensus = outcome
+        .consensus
+        .map(|found| (found.fit.to_python(py), found.inliers.into_pyarray(py), found.threshold));
+    let counters = [trials, no_inliers, invalid_data, invalid_model];
+    (consensus, counters, outcome.converged, (weighting.noise, weighting.excluded.into_pyarray(py)))
 }
 
 /// The model is returned as its terms. Callbacks run on the calling thread, and so then does all.
@@ -150,7 +156,7 @@ pub fn ransac_linear<'py>(
             settings,
         )
     })?;
-    report(py, outcome)
+    Ok(report(py, outcome))
 }
 
 /// The same search, for a scikit-learn estimator behind `learner`.
@@ -175,5 +181,89 @@ pub fn ransac_python<'py>(
             options.settings(),
         )
     })?;
-    report(py, outcome)
+    Ok(report(py, outcome))
+}
+
+#[derive(FromPyObject)]
+pub struct MmOptions {
+    reach: f64,
+    max_iter: usize,
+    tol: f64,
+    seed: u64,
+}
+
+impl MmOptions {
+    fn settings(self) -> MmSettings {
+        MmSettings {
+            reach: self.reach,
+            max_steps: self.max_iter,
+            tolerance: self.tol,
+            seed: self.seed,
+        }
+    }
+}
+
+#[pyfunction]
+pub fn bisquare_reach(efficiency: f64) -> f64 {
+    fastrobust_core::robust::bisquare_reach(efficiency)
+}
+
+/// The terms, the scale and the reach, the weights, the steps made, and whether they converged.
+type MmReport<'py> = (Vec<f64>, (f64, f64), Bound<'py, PyArray1<f64>>, usize, bool);
+
+#[pyfunction]
+pub fn fit_mm<'py>(
+    py: Python<'py>,
+    matrix: MatrixArgument,
+    responses: ResponsesArgument,
+    intercept: bool,
+    options: MmOptions,
+    run: Run,
+) -> PyResult<MmReport<'py>> {
+    let (matrix, (y, weights), settings) = (matrix.view()?, responses.view()?, options.settings());
+    let ResponsesArgument(_, rows, _, (ref x_epsilons, y_epsilon)) = responses;
+    let fit = run.execute(py, 60 * (rows + 1000) * (matrix.columns() + 1), |context| {
+        let design = Design::new(context, matrix, intercept, x_epsilons)?;
+        let linear = Linear::new(design, Responses::new(context, rows, y, weights, y_epsilon)?);
+        regression::fit_mm(context, &linear, settings)
+    })?;
+    Ok((fit.terms, (fit.scale, fit.reach), fit.weights.into_pyarray(py), fit.steps, fit.converged))
+}
+
+#[derive(FromPyObject)]
+pub enum EstimatorArgument {
+    /// With the share of the rows that a sample takes, if it is no fixed number.
+    Ransac(RansacOptions, Option<f64>),
+    TheilSen(usize, f64, u64),
+    Mm(MmOptions),
+}
+
+/// `columns` are the features and then y, each with its precision. `groups` are the group of each row
+/// and their count. See [`Regression::fit_groups`] for `out`.
+#[pyfunction]
+pub fn fit_groups(
+    py: Python,
+    columns: (Vec<Floats>, Vec<f64>),
+    groups: (PyReadonlyArray1<i64>, usize),
+    intercept: bool,
+    estimator: EstimatorArgument,
+    mut out: PyReadwriteArray1<f64>,
+    run: Run,
+) -> PyResult<()> {
+    let estimator = match estimator {
+        EstimatorArgument::Ransac(options, sample_share) => {
+            Estimator::Ransac { settings: options.settings(), sample_share }
+        }
+        EstimatorArgument::TheilSen(max_sweeps, tolerance, seed) => {
+            Estimator::TheilSen { max_sweeps, tolerance, seed }
+        }
+        EstimatorArgument::Mm(options) => Estimator::Mm(options.settings()),
+    };
+    let values = columns.0.iter().map(Floats::as_slice).collect::<Result<Vec<_>, _>>()?;
+    let regression = Regression { estimator, intercept, columns: &values, epsilons: &columns.1 };
+    let (of_row, out) = (groups.0.as_slice()?, out.as_slice_mut()?);
+    let layout = Layout::groups(of_row, groups.1).map_err(exception)?;
+    run.execute(py, 100 * of_row.len() * values.len(), |context| {
+        regression.fit_groups(context, &layout, out)
+    })
 }

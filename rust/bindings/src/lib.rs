@@ -5,6 +5,7 @@ mod estimators;
 mod execute;
 mod python_model;
 mod series;
+mod uncertainty;
 
 /// The Rust core of fastrobust. Private: use the names in `fastrobust`.
 #[pyo3::pymodule]
@@ -20,7 +21,14 @@ mod _native {
     const TREND_STATUSES: [&str; 4] = Status::NAMES;
 
     #[pymodule_export]
-    use crate::estimators::{all_finite, fit_theil_sen, predict, ransac_linear, ransac_python};
+    use crate::estimators::{
+        all_finite, bisquare_reach, fit_groups, fit_mm, fit_theil_sen, predict, ransac_linear,
+        ransac_python,
+    };
     #[pymodule_export]
-    use crate::series::{passing_bablok, repeated_median, theil_sen, trend};
+    use crate::series::{
+        passing_bablok, repeated_median, resample_passing_bablok, theil_sen, trend,
+    };
+    #[pymodule_export]
+    use crate::uncertainty::{noise_of, sandwich, theil_sen_influences};
 }

@@ -110,9 +110,30 @@ pub fn passing_bablok(
         let mut series = Series::default();
         table.load(context, 0, &mut series)?;
         let (points, origin) = series.complete_points();
-        let are_single =
-            [table.x, table.y].map(|column| matches!(column.values, Values::Single(_)));
-        rank::passing_bablok(context, points, origin, are_single, method)
+        rank::passing_bablok(context, points, origin, are_single(&table), method)
     })?;
     Ok((fit.slope, fit.intercept, fit.cusum))
+}
+
+/// Writes the slope and the intercept of each resample. A `sign` selects the equivariant method.
+#[pyfunction]
+pub fn resample_passing_bablok(
+    py: Python,
+    table: TableArgument,
+    mut out: Out,
+    sign: Option<f64>,
+    seed: u64,
+    run: Run,
+) -> PyResult<()> {
+    let (table, (out, _)) = (table.view()?, out.as_slice_mut()?.as_chunks_mut());
+    run.execute(py, effort(&table, 40).saturating_mul(out.len()), |context| {
+        let mut series = Series::default();
+        table.load(context, 0, &mut series)?;
+        let (points, origin) = series.complete_points();
+        rank::resample_passing_bablok(context, points, origin, are_single(&table), sign, seed, out)
+    })
+}
+
+fn are_single(table: &Table) -> [bool; 2] {
+    [table.x, table.y].map(|column| matches!(column.values, Values::Single(_)))
 }

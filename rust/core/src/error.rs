@@ -47,3 +47,7 @@ pub(crate) fn no_varying_column(intercept: bool) -> Error {
         "every column of X is {cause}, so there is no slope to fit; pass a column that varies"
     ))
 }
+
+pub(crate) fn overflow() -> Error {
+    Error::Invalid("the coefficients overflow float64; rescale X or y".into())
+}

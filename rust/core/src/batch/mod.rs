@@ -2,6 +2,7 @@
 
 mod integers;
 mod layout;
+mod regression;
 mod table;
 
 use bytemuck::Pod;
@@ -12,6 +13,7 @@ use crate::parallel::{CHUNK, Context};
 use crate::rank::{self, Intercept};
 use crate::trend::{Season, Trend, TrendFinder, TrendSettings};
 pub use layout::Layout;
+pub use regression::{Estimator, Regression};
 pub use table::{Column, Series, Table, Values};
 
 /// Rows in one task. A series costs far more per row than a simple pass does.

@@ -87,12 +87,20 @@ impl<'a> Design<'a> {
         Ok(Self { matrix, features: self.features.clone(), ..*self })
     }
 
+    /// For each feature: its column, its origin, and the factor that standardises it.
+    pub fn standardisation(&self) -> Vec<(usize, f64, f64)> {
+        self.features
+            .iter()
+            .map(|feature| (feature.column, feature.origin, feature.scale))
+            .collect()
+    }
+
     pub fn rows(&self) -> usize {
         self.matrix.rows()
     }
 
     /// The intercept, if there is one, and the features.
-    pub(crate) fn unknowns(&self) -> usize {
+    pub fn unknowns(&self) -> usize {
         usize::from(self.intercept) + self.features.len()
     }
 

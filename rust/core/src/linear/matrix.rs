@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::Result;
-use crate::numeric::{Buffer, zeroed_vec};
+use crate::numeric::{Buffer, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
 
 /// Rows that the kernels take at a time: eight of the widest vectors.
@@ -267,6 +267,14 @@ impl<'a> Matrix<'a> {
             }
         }
         Ok(values)
+    }
+
+    /// All values, column by column.
+    pub(crate) fn to_columns(&self, context: &Context) -> Result<Cow<'_, [f64]>> {
+        match self.as_columns() {
+            Some(values) => Ok(values.into()),
+            None => Ok(self.copy_rows(context, &try_collect(0..self.rows as u32)?)?.into()),
+        }
     }
 
     pub fn is_finite(&self, context: &Context) -> Result<bool> {

@@ -9,11 +9,12 @@ use super::cross_products::CrossProducts;
 use super::design::{Design, Feature, SPREAD_SAMPLE};
 use super::matrix::{Matrix, Rows, STRIP, Tile, TileRows};
 use super::triangle::Triangle;
-use crate::Result;
 use crate::numeric::{GROWTH, Random, Spread, bounded, try_collect, zeroed_vec};
 use crate::parallel::{Context, vectorized};
+use crate::{Error, Result};
 
-/// With fewer unknowns, reading every row in order is faster than picking those that have a weight.
+/// With fewer unknowns, reading every row in order is faster than picking those that have a weight,
+/// if a quarter of them do.
 const UNKNOWNS_TO_SKIP_ROWS: usize = 32;
 
 /// What the rows are fitted to.
@@ -53,6 +54,26 @@ impl<'a> Responses<'a> {
         }
         let (weights, spreads) = (weights.map(Cow::from), self.spreads.clone());
         Ok(Self { values: values.into(), weights, spreads, epsilon: self.epsilon })
+    }
+
+    /// The same values, with other weights.
+    pub(crate) fn with_weights<'w>(&'w self, weights: Option<&'w [f64]>) -> Responses<'w> {
+        let (values, weights) = (Cow::from(&*self.values), weights.map(Cow::from));
+        Responses { values, weights, spreads: self.spreads.clone(), epsilon: self.epsilon }
+    }
+
+    /// Refuses a y whose noise could not be inverted.
+    pub(crate) fn check_range(&self) -> Result<()> {
+        let is_tiny = |spread: &Spread| {
+            spread.deviation > 0.0 && spread.deviation * f64::EPSILON < f64::MIN_POSITIVE
+        };
+        match self.spreads.iter().any(is_tiny) {
+            true => Err(Error::Invalid(
+                "y varies by less than 1e-292, which is out of the range of this fit; rescale y"
+                    .into(),
+            )),
+            false => Ok(()),
+        }
     }
 
     pub fn targets(&self) -> usize {
@@ -130,7 +151,12 @@ impl Design<'_> {
             vectorized!(context, self.load_responses(responses, factors, rows, tile));
         };
         if factors.is_some() {
-            let read = if self.unknowns() < UNKNOWNS_TO_SKIP_ROWS { Rows::All } else { rows };
+            let is_dense = factors.is_some_and(|factors| {
+                factors.iter().take(SPREAD_SAMPLE).filter(|&&factor| factor > 0.0).count() * 4
+                    > SPREAD_SAMPLE
+            });
+            let read =
+                if self.unknowns() < UNKNOWNS_TO_SKIP_ROWS && is_dense { Rows::All } else { rows };
             let products: CrossProducts =
                 self.accumulate(context, read, responses.targets(), finish)?;
             if let Some(triangle) = products.factorise(context) {
@@ -175,19 +201,31 @@ impl Design<'_> {
         }
     }
 
-    /// The variance of each row's prediction from a fit to the `fitted` rows, in units of the noise
-    /// variance. It is huge where they do not determine the prediction.
-    pub(crate) fn leverages(&self, context: &Context, fitted: Rows) -> Result<Vec<f64>> {
-        let mut triangle = self.accumulate(context, fitted, 0, |_, _| ())?;
+    /// The factor `R` of the weighted sum of `x x'`, without the unknowns that it leaves open.
+    pub(crate) fn weighted_triangle(&self, context: &Context, weights: &[f64]) -> Result<Triangle> {
+        let nothing =
+            Responses { values: Cow::default(), weights: None, spreads: Vec::new(), epsilon: 0.0 };
+        let mut triangle = self.factorise(context, &nothing, Rows::Weighted(weights))?;
         self.drop_dependent(&mut triangle);
+        Ok(triangle)
+    }
+
+    /// The variance of each row's prediction from a fit with this `triangle`, in units of the noise
+    /// variance. It is huge where that fit does not determine the prediction.
+    pub(crate) fn leverages(&self, context: &Context, triangle: &Triangle) -> Result<Vec<f64>> {
         let mut leverages = zeroed_vec(self.rows())?;
-        let mut tile = self.tile(0, self.rows())?;
-        Rows::All.for_each_tile(0..self.rows(), tile.height, |rows| {
-            let out = &mut leverages[rows.row(0)..][..rows.len()];
-            vectorized!(context, self.load(&rows, &mut tile));
-            dispatch!(context.level(), simd => triangle.leverages(simd, &tile, out));
-        });
-        leverages.iter_mut().for_each(|leverage| *leverage = bounded(*leverage).abs());
+        context.fill(&mut leverages, self.matrix.piece(), |places, leverages| {
+            let mut tile = self.tile(0, places.len())?;
+            for (start, out) in places.step_by(tile.height).zip(leverages.chunks_mut(tile.height)) {
+                vectorized!(
+                    context,
+                    self.load(&TileRows::Stretch(start..start + out.len()), &mut tile)
+                );
+                dispatch!(context.level(), simd => triangle.leverages(simd, &tile, out));
+                out.iter_mut().for_each(|leverage| *leverage = bounded(*leverage).abs());
+            }
+            Ok(())
+        })?;
         Ok(leverages)
     }
 

@@ -32,7 +32,7 @@ pub(super) trait Accumulator: Sized + Send {
 }
 
 /// `R` of the unknowns' columns, with `Q'y` of the right-hand sides beside it, row by row.
-pub(super) struct Triangle {
+pub(crate) struct Triangle {
     entries: Vec<f64>,
     unknowns: usize,
     width: usize,
@@ -65,6 +65,10 @@ impl Accumulator for Triangle {
 }
 
 impl Triangle {
+    pub fn into_entries(self) -> Vec<f64> {
+        self.entries
+    }
+
     pub fn from_entries(entries: Vec<f64>, width: usize) -> Self {
         Self { unknowns: entries.len() / width, entries, width }
     }

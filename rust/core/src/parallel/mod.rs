@@ -38,6 +38,8 @@ pub struct Context<'a> {
     started: Instant,
     polls: AtomicU64,
     cancelled: AtomicBool,
+    /// Whether steps count whole fits, so that those within a fit do not.
+    counts_fits: AtomicBool,
     done: AtomicU64,
     total: AtomicU64,
 }
@@ -52,6 +54,7 @@ impl<'a> Context<'a> {
             started: Instant::now(),
             polls: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
+            counts_fits: AtomicBool::new(false),
             done: AtomicU64::new(0),
             total: AtomicU64::new(0),
         })
@@ -92,11 +95,22 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn expect_steps(&self, total: u64) {
-        self.total.store(total, Relaxed);
+        if !self.counts_fits.load(Relaxed) {
+            self.total.store(total, Relaxed);
+        }
     }
 
     pub(crate) fn add_steps(&self, steps: u64) {
-        self.done.fetch_add(steps, Relaxed);
+        if !self.counts_fits.load(Relaxed) {
+            self.done.fetch_add(steps, Relaxed);
+        }
+    }
+
+    /// Counts so many whole fits from now on. Returns the function that counts one.
+    pub(crate) fn take_over_progress(&self, fits: u64) -> impl Fn() + Sync {
+        self.expect_steps(fits);
+        self.counts_fits.store(true, Relaxed);
+        || _ = self.done.fetch_add(1, Relaxed)
     }
 
     pub(crate) fn level(&self) -> Level {

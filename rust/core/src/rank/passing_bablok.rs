@@ -5,8 +5,8 @@
 //! Passing-Bablok regression in quasilinear time".
 
 use super::line::{Origin, median_residual, residual_rounding};
-use crate::numeric::{order_statistics, try_collect, zeroed_vec};
-use crate::parallel::Context;
+use crate::numeric::{Random, order_statistics, try_collect, zeroed_vec};
+use crate::parallel::{CHUNK, Context};
 use crate::slopes::{PairSlopes, Point};
 use crate::{Error, Result};
 
@@ -31,8 +31,8 @@ pub struct Comparison {
 /// the method's reference implementation.
 const STANDARD_ERROR_SPAN: f64 = 1.4;
 
-/// Keeps the equivariant interval from closing where the variance estimate is not positive.
-const LEAST_TAU_VARIANCE: f64 = 1e-5;
+/// With fewer pairs, even the whole range of the slopes is no 95% interval.
+const FEWEST_FOR_LIMITS: usize = 6;
 
 /// May rescale `points`. `are_single` tells whether the caller held x and y as `f32`.
 pub fn passing_bablok(
@@ -42,8 +42,7 @@ pub fn passing_bablok(
     are_single: [bool; 2],
     method: PassingBablok,
 ) -> Result<Comparison> {
-    let unit =
-        if origin.x == 0.0 && origin.y == 0.0 { make_integers(points, are_single) } else { 1.0 };
+    let unit = make_integers(points, origin, are_single);
     let data = Data { context, points, origin };
     let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
     let flat = slopes.count(0.0)?;
@@ -55,7 +54,8 @@ pub fn passing_bablok(
             ));
         }
         PassingBablok::Classical { quantile } => {
-            let slope = classical_slope(&mut slopes, quantile)?;
+            let slope = shifted_median(&mut slopes, Some(quantile))?;
+            finite_slope(slope[0])?;
             (slope, data.classical_intercept(slope, quantile)?)
         }
         PassingBablok::Equivariant { quantile, quantile_95 } => {
@@ -70,11 +70,14 @@ pub fn passing_bablok(
 }
 
 /// Turns decimals into the integers that they stand for, and returns the factor.
-fn make_integers(points: &mut [Point], are_single: [bool; 2]) -> f64 {
+fn make_integers(points: &mut [Point], origin: Origin, are_single: [bool; 2]) -> f64 {
     /// The largest power of ten that is a float.
     const DIGITS: i32 = 22;
     /// Every `f32` is some decimal of nine digits, but only one of six or fewer was meant as such.
     const SINGLE_LIMIT: f64 = 1e6;
+    if origin.x != 0.0 || origin.y != 0.0 {
+        return 1.0;
+    }
     let values: &mut [f64] = bytemuck::cast_slice_mut(points);
     for digits in (0..=DIGITS).chain((-DIGITS..0).rev()) {
         let power = 10u128.pow(digits.unsigned_abs()) as f64;
@@ -102,20 +105,77 @@ fn finite_slope(slope: f64) -> Result<f64> {
     ))
 }
 
-/// The median and its limits, moved up by the number of slopes below -1.
-fn classical_slope(slopes: &mut PairSlopes, quantile: f64) -> Result<[f64; 3]> {
+/// The median and any limits, moved up by the number of slopes below -1.
+fn shifted_median(slopes: &mut PairSlopes, quantile: Option<f64>) -> Result<[f64; 3]> {
     let minus_one = slopes.count(-1.0)?;
     let total = i128::from(slopes.distinct_pairs()? - minus_one.equal);
     let n = slopes.points().len() as f64;
-    let half_width = quantile * (n * (n - 1.0) * (2.0 * n + 5.0) / 18.0).sqrt();
+    let half_width = quantile.unwrap_or(0.0) * (n * (n - 1.0) * (2.0 * n + 5.0) / 18.0).sqrt();
     let first = ((total as f64 - half_width) / 2.0).round_ties_even() as i128;
     // Slopes of exactly -1 have no rank in the paper's list, but do have one in ours.
     let shifted = |rank: i128| {
         rank + i128::from(minus_one.below + if rank >= 0 { minus_one.equal } else { 0 })
     };
-    let ranks = [(total - 1).max(0) / 2, total / 2, first - 1, total - first].map(shifted);
+    let [lower, upper] = middle_ranks(total);
+    let ranks = quantile
+        .map_or([lower, upper, lower, upper], |_| [lower, upper, first - 1, total - first])
+        .map(shifted);
     let [lower, upper, low, high] = slopes.select_or_infinite(ranks)?;
-    Ok([finite_slope(slopes.mean_of_neighbours([lower, upper])?)?, low, high])
+    Ok([slopes.mean_of_neighbours([lower, upper])?, low, high])
+}
+
+/// The median absolute slope of sorted points, and their slopes beside their mirror image's, of which
+/// the upper half are the absolute values.
+fn median_size<'a>(context: &'a Context, plain: &PairSlopes) -> Result<(PairSlopes<'a>, f64)> {
+    let (points, len) = (plain.points(), plain.points().len());
+    let mirrored = |at: usize| {
+        if at < len { points[at] } else { Point { y: -points[at - len].y, ..points[at - len] } }
+    };
+    let mut both = PairSlopes::grouped(context, vec![0..len, len..2 * len], mirrored)?;
+    let middle = middle_ranks(plain.distinct_pairs()?.into());
+    let [lower, upper] =
+        both.select_or_infinite(middle.map(|rank| i128::from(plain.pairs()) + rank))?;
+    Ok((both, lower.midpoint(upper)))
+}
+
+fn middle_ranks(total: i128) -> [i128; 2] {
+    [(total - 1).max(0) / 2, total / 2]
+}
+
+/// The slope and the intercept of each resample of the pairs (Efron 1979), or NaN where it has none.
+/// May rescale and reorder `points`. A `sign` selects the equivariant method.
+pub fn resample_passing_bablok(
+    context: &Context,
+    points: &mut [Point],
+    origin: Origin,
+    are_single: [bool; 2],
+    sign: Option<f64>,
+    seed: u64,
+    lines: &mut [[f64; 2]],
+) -> Result<()> {
+    let unit = make_integers(points, origin, are_single);
+    points.sort_unstable_by(|a, b| a.x.total_cmp(&b.x).then(a.y.total_cmp(&b.y)));
+    let len = points.len();
+    context.fill(lines, CHUNK.div_ceil(8 * len), |resamples, lines| {
+        for (resample, line) in resamples.zip(lines) {
+            let (mut random, mut copies) = (Random::new(seed, resample as u64), zeroed_vec(len)?);
+            (0..len).for_each(|_| copies[random.below(len)] += 1);
+            let drawn = try_collect(
+                points
+                    .iter()
+                    .zip(copies)
+                    .flat_map(|(&point, copies)| std::iter::repeat_n(point, copies)),
+            )?;
+            let mut slopes = PairSlopes::new(context, len, |at| drawn[at])?;
+            let slope = match sign {
+                Some(sign) => sign * median_size(context, &slopes)?.1,
+                None => shifted_median(&mut slopes, None)?[0],
+            };
+            *line = [slope, Data { context, points: &drawn, origin }.intercept(slope)? / unit];
+        }
+        Ok(())
+    })?;
+    Ok(())
 }
 
 struct Data<'a> {
@@ -187,32 +247,28 @@ impl Data<'_> {
         quantile: f64,
         quantile_95: f64,
     ) -> Result<([f64; 3], [f64; 3])> {
-        // Beside their mirror image, the upper half of the slopes are the absolute values.
         let (points, len) = (plain.points(), self.points.len());
-        let mirrored = |at: usize| {
-            if at < len { points[at] } else { Point { y: -points[at - len].y, ..points[at - len] } }
-        };
-        let mut both = PairSlopes::grouped(self.context, vec![0..len, len..2 * len], mirrored)?;
         let (lower_half, total) = (i128::from(plain.pairs()), i128::from(plain.distinct_pairs()?));
-        let [lower, upper] = both.select_or_infinite(
-            [(total - 1).max(0) / 2, total / 2].map(|rank| lower_half + rank),
-        )?;
-        let size = finite_slope(lower.midpoint(upper))?;
+        let (mut both, size) = median_size(self.context, plain)?;
+        let size = finite_slope(size)?;
         let slope = sign * size + 0.0;
         let intercept = self.intercept(slope)?;
         let with_limits = |value: f64, error: f64| {
             let error = if error.is_nan() { f64::INFINITY } else { error };
             [value, value - quantile * error, value + quantile * error]
         };
-        if len < 4 {
+        if len < FEWEST_FOR_LIMITS {
             return Ok((with_limits(slope, f64::INFINITY), with_limits(intercept, f64::INFINITY)));
         }
 
         let (n, balances) = (len as f64, balances(&mut both, points, size)?);
         let squares: f64 = balances.iter().map(|balance| balance * balance).sum();
         let pairs = n * (n - 1.0);
+        // The estimate is noisy on few points, and can even be negative. Independent errors give tau a
+        // variance of 4 / 9n, and it is held to a share of that which fades as the points grow.
+        let least_variance = 4.0 / (9.0 * n) * (FEWEST_FOR_LIMITS as f64 / n).powf(1.5);
         let tau_error = ((4.0 * squares - 2.0 * pairs) / (pairs * (n - 2.0) * (n - 3.0)))
-            .max(LEAST_TAU_VARIANCE)
+            .max(least_variance)
             .sqrt();
         // The reference implementation centres these ranks on all pairs, identical points included.
         // That is followed only while it keeps the median well inside.
@@ -246,10 +302,19 @@ impl Data<'_> {
         let sides = try_collect(along.iter().map(|&point| side(point) as i8))?;
         let count = |wanted: i8| sides.iter().filter(|&&side| side == wanted).count() as i64;
         let (above, below) = (count(1), count(-1));
-        // The paper's scores, sqrt(below / above) and its inverse, times sqrt(above * below).
-        let (mut sum, mut largest) = (0, 0);
-        for side in sides {
-            sum += [-above, 0, below][(side + 1) as usize];
+        // The paper's scores, sqrt(below / above) and its inverse, times sqrt(above * below). Points
+        // at one place along the line have no order, so the sum counts only after the last of them.
+        let place = |point: Point| slope.mul_add(point.y, point.x);
+        let are_tied = |&a: &Point, &b: &Point| {
+            (place(a) - place(b)).abs() <= 4.0 * f64::EPSILON * (a.x.abs() + (slope * a.y).abs())
+        };
+        let (mut sum, mut largest, mut sides) = (0, 0, sides.into_iter());
+        for ties in along.chunk_by(are_tied) {
+            sum += sides
+                .by_ref()
+                .take(ties.len())
+                .map(|side| [-above, 0, below][(side + 1) as usize])
+                .sum::<i64>();
             largest = sum.abs().max(largest);
         }
         Ok(largest as f64 / (above as f64 * below as f64 * (above + below) as f64).sqrt().max(1.0))

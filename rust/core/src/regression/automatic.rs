@@ -6,14 +6,21 @@ use super::learner::Learner;
 use super::objective::{Candidate, Guess, observations};
 use super::problem::Problem;
 use super::screen::{Screened, screen};
+use crate::Result;
+use crate::error::overflow;
 use crate::numeric::{NORMAL_MAD, Random, Spread, mean_difference, try_collect, zeroed_vec};
 use crate::ransac::{Model, Outcome, Search, Shortlist, Trial, trials_for};
 use crate::robust::{Bounds, Sample, Tails, capped_weights, concentrate, huber, trimmed_distance};
-use crate::{Error, Result};
 
-/// The rows of the scoring sample, and of the panel that ranks trials: at least, and per unknown.
-const SAMPLE_ROWS: (usize, usize) = (2048, 24);
-const PANEL_ROWS: (usize, usize) = (320, 4);
+/// The rows of the scoring sample.
+pub(super) fn sample_size(unknowns: usize) -> usize {
+    2048.max(24 * unknowns)
+}
+
+/// The rows of the panel, on which trials are ranked.
+pub(super) fn panel_size(unknowns: usize) -> usize {
+    320.max(4 * unknowns)
+}
 
 /// With fewer rows per unknown than this there are many local optima, so more starts are climbed.
 const FEW_ROWS: usize = 16;
@@ -35,28 +42,41 @@ const BLUR: f64 = 0.25;
 /// The log likelihood per row that a minority must gain.
 const MINORITY_MARGIN: f64 = 0.05;
 
-/// Returns the outcome, and a mask of the rows that had no say, which is empty if all had.
-pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, Vec<bool>)> {
+/// How the final refit weighed the rows.
+#[derive(Default)]
+pub struct Weighting {
+    /// The scale of the first target's noise, and its degrees of freedom. `None` for least squares.
+    pub noise: Option<(f64, f64)>,
+    /// The rows that had no say. Empty if all had.
+    pub excluded: Vec<bool>,
+}
+
+pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, Weighting)> {
     let (context, whole) = (problem.context, problem.learner);
     let (responses, unknowns) = (whole.responses(), whole.unknowns());
+    responses.check_range()?;
     let weights =
         responses.weights.as_deref().map(|given| capped_weights(given, unknowns)).transpose()?;
     // The samples do not depend on the seed, so that it moves the fit less.
     let mut random = Random::new(0, 0);
-    let size = SAMPLE_ROWS.0.max(SAMPLE_ROWS.1 * unknowns);
+    let size = sample_size(unknowns);
     let screened = screen(
         Sample::draw(context, whole, weights.as_deref(), size, &mut random)?,
         responses.rows(),
     )?;
-    let panel = screened.sample.thin(PANEL_ROWS.0.max(PANEL_ROWS.1 * unknowns), &mut random)?;
+    let panel = screened.sample.thin(panel_size(unknowns), &mut random)?;
 
     let mut search = problem.search(weights.as_deref())?;
     let Some(winner) = Contest::run(problem, &screened, &panel, &mut search)? else {
-        return Ok((search.conclude(None), Vec::new()));
+        if problem.callbacks.is_none() && search.trials() > 0 {
+            return Err(overflow());
+        }
+        return Ok((search.conclude(None), Weighting::default()));
     };
     let excluded = screened.exclusions.mask(context, whole)?;
+    let noise = Some((winner.mixtures[0].scale, winner.mixtures[0].tails.freedom()));
     let consensus = finish(problem, &screened.sample, winner, &excluded)?;
-    Ok((search.conclude(Some(consensus)), excluded))
+    Ok((search.conclude(Some(consensus)), Weighting { noise, excluded }))
 }
 
 struct Contest<'a, L: Learner> {
@@ -128,11 +148,6 @@ impl<'a, L: Learner> Contest<'a, L> {
             Trial { fit: huber(sample)?.unwrap_or_else(|| first.fit.clone()), ..first.clone() };
         let bounds_of = |(target, least_scale): (usize, &f64)| {
             let y_range = sample.y_range(target)?;
-            if y_range.0 != y_range.1
-                && !((y_range.1 - y_range.0) * f64::EPSILON).abs().min(1.0).is_normal()
-            {
-                return Err(Error::Invalid("y varies by less than 1e-292, which is out of the range of this fit; rescale y".into()));
-            }
             let rounding = sample.regressor.rounding(&rough.fit, target);
             Ok(Bounds {
                 least_scale: least_scale.max(rounding).clamp(f64::MIN_POSITIVE, f64::MAX),
@@ -249,8 +264,16 @@ impl<'a, L: Learner> Contest<'a, L> {
         Ok(())
     }
 
-    /// Heavy tails waste a few percent where the noise is normal.
-    fn polish(self) -> Result<Candidate<L::Fit>> {
+    /// Settles the winner's noise. Heavy tails waste a few percent where the noise is normal.
+    fn polish(mut self) -> Result<Candidate<L::Fit>> {
+        if self
+            .leader
+            .mixtures
+            .iter_mut()
+            .fold(false, |any, mixture| mixture.spread_outliers() | any)
+        {
+            self.leader = self.leader.climb(self.sample, false)?;
+        }
         let mut light = self.leader.clone();
         light.mixtures.iter_mut().for_each(|mixture| mixture.tails = Tails::NearlyNormal);
         let light = light.climb(self.sample, false)?;

@@ -1,9 +1,11 @@
-//! The regression estimators: RANSAC with or without a threshold, and Theil-Sen on a matrix.
+//! The regression estimators: RANSAC with or without a threshold, MM, and Theil-Sen on a matrix.
 
 mod automatic;
 mod finish;
+mod influence;
 mod learner;
 mod linear;
+mod mm;
 mod objective;
 mod problem;
 mod screen;
@@ -13,8 +15,11 @@ mod theil_sen;
 use crate::Result;
 use crate::parallel::Context;
 use crate::ransac::{Outcome, find_consensus};
+pub use automatic::Weighting;
+pub use influence::theil_sen_influences;
 pub use learner::{Callbacks, Learner, Loss};
 pub use linear::Linear;
+pub use mm::{MmFit, MmSettings, fit_mm};
 use problem::Problem;
 pub use problem::Settings;
 pub use theil_sen::{TheilSenFit, TheilSenSettings, fit_theil_sen};
@@ -25,12 +30,13 @@ pub fn fit_ransac<L: Learner>(
     learner: &L,
     callbacks: Option<&dyn Callbacks<L::Fit>>,
     settings: Settings,
-) -> Result<Outcome<L::Fit>> {
+) -> Result<(Outcome<L::Fit>, Weighting)> {
     let problem = Problem { context, learner, callbacks, settings };
     match settings.threshold {
         Some(threshold) => {
-            find_consensus(problem.search(learner.responses().weights.as_deref())?, threshold)
+            let search = problem.search(learner.responses().weights.as_deref())?;
+            Ok((find_consensus(search, threshold)?, Weighting::default()))
         }
-        None => Ok(automatic::fit(&problem)?.0),
+        None => automatic::fit(&problem),
     }
 }

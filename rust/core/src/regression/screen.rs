@@ -2,7 +2,7 @@
 //! any fit through themselves, and those stuck at one y, which a flat fit holds exactly.
 
 use crate::Result;
-use crate::linear::{Design, Rows};
+use crate::linear::Design;
 use crate::numeric::{bounded, extremes, median, order_statistics, try_collect, zeroed_vec};
 use crate::parallel::Context;
 use crate::robust::{Regressor, RemoteGroup, Sample, Ties, huber, remote_groups};
@@ -125,7 +125,13 @@ fn screen_leverage<R: Regressor>(
     let (suspects, is_near) = suspects(sample, design, atom)?;
     let pilot = if suspects.is_empty() { None } else { pilot(sample, |at| is_near[at])? };
     let Some((fitted, scales)) = pilot else { return Ok(is_kept) };
-    let leverages = design.leverages(context, Rows::Masked(&is_near))?;
+    let leverages = design.leverages(
+        context,
+        &design.weighted_triangle(
+            context,
+            &try_collect(is_near.iter().map(|&is_near| f64::from(is_near)))?,
+        )?,
+    )?;
     let residual = |target: usize, at: usize| {
         bounded((sample.y(target)[at] - sample.of_target(&fitted, target)[at]) / scales[target])
     };

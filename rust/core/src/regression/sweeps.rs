@@ -40,7 +40,9 @@ pub(super) struct Patience {
 #[derive(Clone)]
 pub(super) struct Direction {
     /// A coefficient per column, and then a constant.
-    terms: Vec<f64>,
+    pub terms: Vec<f64>,
+    /// The column that it started from.
+    pub column: usize,
     is_discrete: bool,
 }
 
@@ -102,7 +104,7 @@ impl Fitter<'_> {
         Ok(Matrix::from_columns(rows.len(), self.design.matrix.copy_rows(self.context, rows)?))
     }
 
-    fn combine(&self, matrix: &Matrix, terms: &[f64]) -> Result<Vec<f64>> {
+    pub fn combine(&self, matrix: &Matrix, terms: &[f64]) -> Result<Vec<f64>> {
         let mut values = zeroed_vec(matrix.rows())?;
         predict(self.context, matrix, terms, &mut values)?;
         values.iter_mut().for_each(|value| *value = bounded(*value));
@@ -146,7 +148,11 @@ impl Fitter<'_> {
             let values = try_collect(rows.iter().map(|&row| column[row as usize]))?;
             let mut terms = zeroed_vec(width + 1)?;
             (terms[feature.column], terms[width]) = (1.0, -feature.origin);
-            axes.push(Direction { terms, is_discrete: is_discrete(self.context, &values)? });
+            axes.push(Direction {
+                terms,
+                column: feature.column,
+                is_discrete: is_discrete(self.context, &values)?,
+            });
         }
         axes.sort_by_key(|axis| !axis.is_discrete);
         Ok(axes)

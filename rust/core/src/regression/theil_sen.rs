@@ -3,23 +3,24 @@
 //! With several features, a short automatic fit shows which rows are gross outliers. Exact slopes,
 //! taken feature by feature, then settle on all the other rows.
 
-use super::automatic;
+use super::automatic::{self, Weighting};
 use super::linear::Linear;
 use super::problem::{Problem, Settings};
 use super::sweeps::{Fitter, Patience};
+use crate::Result;
+use crate::error::overflow;
 use crate::linear::{Design, Matrix, Responses};
 use crate::numeric::{Random, try_collect, zeroed_vec};
 use crate::parallel::Context;
 use crate::rank::median_line;
 use crate::ransac::Limits;
 use crate::slopes::sorted;
-use crate::{Error, Result};
 
 /// Random starts that compete with the gentle one, in case that lies in the wrong valley.
 const TRIALS: u64 = 32;
 
 /// Enough rows to decorrelate the columns to a few percent.
-fn subsample_size(features: usize) -> usize {
+pub(super) fn subsample_size(features: usize) -> usize {
     1024.max(24 * features)
 }
 
@@ -56,7 +57,7 @@ pub fn fit_theil_sen(
     if fit.terms.iter().all(|term| term.is_finite()) {
         return Ok(fit);
     }
-    Err(Error::Invalid("the coefficients overflow float64; rescale X or y".into()))
+    Err(overflow())
 }
 
 fn fit_one_feature(
@@ -100,17 +101,14 @@ fn fit_several_features(
     let linear = Linear::new(design, responses);
     let limits = Limits { seed: settings.seed, max_trials: TRIALS, ..Limits::default() };
     let search = Settings::new(linear.design.unknowns().min(rows), limits);
-    let (outcome, excluded) =
+    let (outcome, Weighting { excluded, .. }) =
         automatic::fit(&Problem { context, learner: &linear, callbacks: None, settings: search })?;
-    let (mut terms, mut used) = (vec![0.0; width + 1], try_collect(0..rows as u32)?);
-    if let Some(consensus) = outcome.consensus {
-        let is_used = |&row: &u32| {
-            consensus.inliers[row as usize] && excluded.get(row as usize) != Some(&true)
-        };
-        if used.iter().any(is_used) {
-            used.retain(is_used);
-        }
-        terms = consensus.fit.terms;
+    let consensus = outcome.consensus.ok_or_else(overflow)?;
+    let (mut terms, mut used) = (consensus.fit.terms, try_collect(0..rows as u32)?);
+    let is_used =
+        |&row: &u32| consensus.inliers[row as usize] && excluded.get(row as usize) != Some(&true);
+    if used.iter().any(is_used) {
+        used.retain(is_used);
     }
 
     let Linear { design, responses, .. } = &linear;

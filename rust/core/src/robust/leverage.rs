@@ -55,7 +55,7 @@ pub(crate) fn remote_groups(
     counted: &[bool],
 ) -> Result<Vec<RemoteGroup>> {
     let rows = design.rows();
-    let values = design.matrix.copy_rows(context, &try_collect(0..rows as u32)?)?;
+    let values = design.matrix.to_columns(context)?;
     let column = |feature: usize| &values[design.features[feature].column * rows..][..rows];
     let features = 0..design.features.len();
     let mut groups = context.map(features.clone(), |feature| {

@@ -18,6 +18,9 @@ const LEAST_CUT: f64 = 2.5;
 /// Within this many scales, outliers cannot be told from the noise's own tails.
 const OVERLAP: f64 = 5.0;
 
+/// In the final fit, stray outliers are spread over at least this many scales.
+const FINAL_WIDTH: f64 = 15.0;
+
 /// Beyond this many scales, nobody would take a row for part of a curve or of a long tail.
 const CLEAR: f64 = 20.0;
 
@@ -42,7 +45,7 @@ pub(crate) enum Tails {
 }
 
 impl Tails {
-    fn freedom(self) -> f64 {
+    pub fn freedom(self) -> f64 {
         f64::from(self as u8)
     }
 
@@ -102,6 +105,8 @@ pub(crate) struct Mixture {
     pub tails: Tails,
     pub scale: f64,
     pub bounds: Bounds,
+    /// Stray outliers are spread over at least this many scales.
+    least_width: f64,
     sound_share: f64,
     line: Option<OutlierLine>,
 }
@@ -156,7 +161,14 @@ impl Mixture {
     pub fn new(scale: f64, sound_share: f64, bounds: Bounds) -> Self {
         let scale = scale.max(bounds.least_scale);
         let sound_share = sound_share.max(bounds.least_sound_share);
-        Self { tails: Tails::Heavy, scale, bounds, sound_share, line: None }
+        Self { tails: Tails::Heavy, scale, bounds, least_width: OVERLAP, sound_share, line: None }
+    }
+
+    /// Where y is mostly noise, outliers over its range compete with the noise's own tails. That helps
+    /// to tell fits apart, but would flag sound rows in the end. Returns whether anything changed.
+    pub fn spread_outliers(&mut self) -> bool {
+        self.least_width = FINAL_WIDTH;
+        self.y_width() < FINAL_WIDTH * self.scale
     }
 
     /// Starts a line of outliers: parallel to the fit or flat, whichever they follow more closely.
@@ -198,7 +210,7 @@ impl Mixture {
     fn background(&self) -> f64 {
         let share = 1.0 - self.sound_share - self.line.map_or(0.0, |line| line.share);
         // Outliers are spread more thinly than the noise, or they would account for all of it.
-        (share * (self.scale / self.y_width()).min(1.0 / OVERLAP)).max(FARTHEST.powi(-5))
+        (share * (self.scale / self.y_width()).min(self.least_width.recip())).max(FARTHEST.powi(-5))
     }
 
     #[inline(always)]

@@ -145,8 +145,9 @@ impl<'a, R: Regressor> Sample<'a, R> {
     /// The rank that takes in the rows that any fit can pass through, and a share of the others.
     pub fn rank(&self, share: f64) -> usize {
         let passed = (self.regressor.unknowns() as f64 / self.size).min(1.0);
-        (((passed + share * (1.0 - passed)) * self.len() as f64 + 1e-9) as usize)
-            .min(self.len() - 1)
+        // Where there are two rows to spare, one of them may be an outlier.
+        let last = self.len() - if self.len() >= self.regressor.unknowns() + 2 { 2 } else { 1 };
+        (((passed + share * (1.0 - passed)) * self.len() as f64 + 1e-9) as usize).min(last)
     }
 
     /// The value of a rank, with the rows repeated by weight.

@@ -13,6 +13,9 @@ use crate::slopes::{PairSlopes, Point, sorted};
 /// at random advance half-way round. Seasons may go this share of the way from the one to the other.
 const MOST_DISORDER: f64 = 0.6;
 
+/// The share of the labels that must recur. A calendar may have a 53rd week, or end within a year.
+const RECURRING: f64 = 0.75;
+
 /// Negative labels and numbers are missing.
 #[derive(Clone, Copy)]
 pub enum Season<'a> {
@@ -144,7 +147,7 @@ fn number_cycles(context: &Context, values: &mut [Value]) -> Result<bool> {
     Ok(true)
 }
 
-/// The cycle of each run of a label, if all labels recur in one cyclic order.
+/// The cycle of each run of a label, if the labels recur in one cyclic order.
 fn cycles_of(context: &Context, runs: &[(i64, f64)]) -> Result<Option<Vec<i64>>> {
     let by_label = sorted(context, runs.len(), |at| runs[at].0 as f64)?;
     let labels = try_collect(by_label.chunk_by(|a, b| a.0 == b.0))?;
@@ -152,6 +155,11 @@ fn cycles_of(context: &Context, runs: &[(i64, f64)]) -> Result<Option<Vec<i64>>>
     else {
         return Ok(None);
     };
+    if (labels.iter().filter(|runs| runs.len() > 1).count() as f64)
+        < RECURRING * labels.len() as f64
+    {
+        return Ok(None);
+    }
     // A label's phase is how long it comes after the commonest one. Where that was skipped the wait
     // is a cycle longer, so a low quantile is taken.
     let wait = |&(_, run): &(f64, usize)| {
@@ -159,12 +167,9 @@ fn cycles_of(context: &Context, runs: &[(i64, f64)]) -> Result<Option<Vec<i64>>>
         last.map_or(f64::INFINITY, |last| runs[run].1 - runs[commonest[last].1].1)
     };
     let mut phases = Vec::new();
-    for label in labels.iter().take_while(|runs| runs.len() > 1) {
+    for label in &labels {
         let [phase] = order_statistics(context, label, wait, [(label.len() - 1) / 3])?;
         phases.push((phase, label[0].1, label));
-    }
-    if phases.len() < labels.len() {
-        return Ok(None);
     }
     phases.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
     let (seasons, mut places) = (labels.len() as i64, zeroed_vec::<i64>(runs.len())?);

@@ -6,7 +6,9 @@ use fastrobust_core::linear::{Design, Matrix, Responses, predict};
 use fastrobust_core::parallel::Context;
 use fastrobust_core::rank::{self, Intercept, Origin, PassingBablok};
 use fastrobust_core::ransac::Limits;
-use fastrobust_core::regression::{Linear, Settings, TheilSenSettings, fit_ransac, fit_theil_sen};
+use fastrobust_core::regression::{
+    Linear, MmSettings, Settings, TheilSenSettings, fit_mm, fit_ransac, fit_theil_sen,
+};
 use fastrobust_core::slopes::Point;
 use fastrobust_core::trend::{Alternative, Correction, Trend, TrendSettings};
 use proptest::prelude::*;
@@ -109,7 +111,7 @@ proptest! {
     }
 
     #[test]
-    fn ransac_regression(
+    fn ransac_and_mm_regression(
         (width, values) in features_and_target(), intercept: bool, threshold in option::of(finite()),
         size in prop_oneof![1usize..6, 1usize..200], weights in option::of(vec(-200.0..0.0, 1..4)), seed: u64,
     ) {
@@ -118,10 +120,13 @@ proptest! {
         let weights: Option<Vec<f64>> = weights.map(|powers| powers.iter().cycle().take(y.len()).map(|&power| 10f64.powf(power - powers[0]).min(1.0)).collect());
         let Ok(design) = Design::new(&context, Matrix::from_columns(y.len(), x), intercept, &[f64::EPSILON; 4]) else { return Ok(()) };
         let learner = Linear::new(design, Responses::new(&context, y.len(), y, weights.as_deref(), f64::EPSILON).unwrap());
+        if let Ok(fit) = fit_mm(&context, &learner, MmSettings { reach: 4.685, max_steps: 20, tolerance: 1e-7, seed }) {
+            prop_assert!(fit.terms.iter().all(|term| term.is_finite()) && fit.weights.iter().all(|weight| (0.0..=1.0).contains(weight)));
+        }
         let threshold = threshold.map(f64::abs);
         let limits = Limits { max_trials: 40, seed, ..Limits::default() };
         let settings = Settings { threshold, ..Settings::new(size.min(y.len()), limits) };
-        if let Some(found) = fit_ransac(&context, &learner, None, settings).ok().and_then(|outcome| outcome.consensus) {
+        if let Some(found) = fit_ransac(&context, &learner, None, settings).ok().and_then(|outcome| outcome.0.consensus) {
             let mut fitted = vec![0.0; y.len()];
             predict(&context, &Matrix::from_columns(y.len(), x), &found.fit.terms, &mut fitted).unwrap();
             prop_assert!((0..y.len()).all(|row| found.inliers[row] == ((y[row] - fitted[row]).abs() <= found.threshold)));

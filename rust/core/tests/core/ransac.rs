@@ -28,6 +28,7 @@ fn fit_plane(context: &Context, threshold: Option<f64>) -> (Vec<f64>, Vec<bool>,
         Settings { threshold, ..Settings::new(3, Limits::default()) },
     )
     .unwrap();
+    let outcome = outcome.0;
     let consensus = outcome.consensus.unwrap();
     (consensus.fit.terms, consensus.inliers, outcome.counters.trials)
 }

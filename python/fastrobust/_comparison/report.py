@@ -1,0 +1,173 @@
+"""`compare_methods`."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from .. import _native
+from .._input.arrays import Array, to_real
+from .._options import check_count, check_jobs, seed_from
+from .passing_bablok import as_table, fit_pairs, read_pairs
+
+_AGREEMENT = 1.96
+"""Bland and Altman's limits lie this many standard deviations from the mean difference."""
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MethodComparison:
+    """The result of `compare_methods`. It prints as a report.
+
+    Attributes
+    ----------
+    slope, intercept, linearity_pvalue, n
+        As from `passing_bablok`.
+    low_slope, high_slope, low_intercept, high_intercept : float
+        Percentile bootstrap limits.
+    levels, bias, low_bias, high_bias : ndarray
+        The decision levels, and at each the line less x, with its limits.
+    mean_difference, low_agreement, high_agreement : float
+        The mean of y - x, and 1.96 standard deviations to either side (Bland and Altman 1986).
+    confidence : float
+        The level of the limits.
+    lines : ndarray of shape (resamples, 2)
+        The slope and the intercept of each resample.
+
+    Examples
+    --------
+    >>> from fastrobust import compare_methods
+    >>> compare_methods([1, 2, 3, 4, 5, 6], [2, 3, 4, 5, 6, 7], levels=[3]).bias
+    array([1.])
+    """
+
+    slope: float
+    intercept: float
+    low_slope: float
+    high_slope: float
+    low_intercept: float
+    high_intercept: float
+    linearity_pvalue: float
+    n: int
+    levels: Array
+    bias: Array
+    low_bias: Array
+    high_bias: Array
+    mean_difference: float
+    low_agreement: float
+    high_agreement: float
+    confidence: float
+    lines: Array
+
+    __module__ = "fastrobust"
+
+    def __repr__(self) -> str:
+        names = (f"bias at {level:g}" for level in self.levels)
+        rows = [
+            ("slope", self.slope, self.low_slope, self.high_slope),
+            ("intercept", self.intercept, self.low_intercept, self.high_intercept),
+            *zip(names, self.bias, self.low_bias, self.high_bias, strict=True),
+        ]
+        return "\n".join(
+            [
+                f"Passing-Bablok, {self.n:,} pairs, {100 * self.confidence:g}% bootstrap intervals",
+                *(
+                    f"{name:16}{value:10.4g}  ({low:.4g} to {high:.4g})"
+                    for name, value, low, high in rows
+                ),
+                f"{'mean difference':16}{self.mean_difference:10.4g}  (limits of agreement "
+                f"{self.low_agreement:.4g} to {self.high_agreement:.4g})",
+                f"{'linearity p':16}{self.linearity_pvalue:10.2g}",
+            ]
+        )
+
+
+def compare_methods(
+    x: Any,
+    y: Any,
+    *,
+    levels: Any = (),
+    method: Literal["classical", "equivariant"] = "classical",
+    confidence: float = 0.95,
+    resamples: int = 1999,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> MethodComparison:
+    """Compare two methods of measurement, as a laboratory reports it (CLSI EP09).
+
+    The line is Passing and Bablok's. Its intervals come from resampling the pairs, so they also
+    hold where the error is a percentage and where concentrations are skewed.
+
+    Parameters
+    ----------
+    x, y : array_like of shape (n,)
+        The results of the reference method and of the new one. Incomplete pairs are dropped.
+    levels : array_like, optional
+        The values of x at which to report the bias, such as medical decision levels.
+    method : {"classical", "equivariant"}, default="classical"
+        As in `passing_bablok`.
+    confidence : float, default=0.95
+        The level of the intervals.
+    resamples : int, default=1999
+        The number of bootstrap samples.
+    random_state : int, RandomState, Generator or None, default=0
+        Chooses them. The order of the pairs does not matter.
+    n_jobs : int, optional
+        The number of threads; by default all that the process may use. The result is the same.
+
+    Returns
+    -------
+    MethodComparison
+        The line, the bias at each level, and the limits of agreement.
+
+    Examples
+    --------
+    >>> from fastrobust import compare_methods
+    >>> old = [0.8, 1.1, 1.4, 1.9, 2.3, 2.8, 3.4, 4.1, 4.7, 5.5]
+    >>> new = [0.9, 1.1, 1.5, 2.0, 2.3, 3.0, 3.5, 4.2, 4.7, 5.7]
+    >>> compare_methods(old, new, levels=[1.2, 4]).bias.round(2)
+    array([0.1, 0.1])
+    """
+    x, y = read_pairs(x, y)
+    fit = fit_pairs(x, y, method, confidence, n_jobs)
+    at = np.ma.filled(np.atleast_1d(to_real(levels, "levels")).astype(np.float64), np.nan)
+    if at.ndim != 1 or not np.isfinite(at).all():
+        raise ValueError(f"levels must be a list of finite numbers; got {levels!r:.60}")
+    # Fewer could not show the tails that the limits cut off.
+    fewest = math.ceil(2 / (1 - confidence) - 1 - 1e-9)
+    lines = np.empty((check_count("resamples", resamples, fewest), 2))
+    sign = None if method == "classical" else math.copysign(1, fit.slope)
+    run = (check_jobs(n_jobs), None)
+    _native.resample_passing_bablok(as_table(x, y), lines, sign, seed_from(random_state), run)
+
+    (low_slope, low_intercept), (high_slope, high_intercept) = percentiles(lines, confidence)
+    low, high = line_limits(lines, at, confidence, less=1)
+    differences = y.astype(np.float64) - x
+    mean, reach = float(differences.mean()), _AGREEMENT * float(differences.std(ddof=1))
+    limits = {"low_slope": low_slope, "high_slope": high_slope}
+    limits |= {"low_intercept": low_intercept, "high_intercept": high_intercept}
+    return MethodComparison(
+        **fit._asdict() | {name: float(limit) for name, limit in limits.items()},
+        levels=at,
+        bias=fit.intercept + (fit.slope - 1) * at,
+        low_bias=low,
+        high_bias=high,
+        mean_difference=mean,
+        low_agreement=mean - reach,
+        high_agreement=mean + reach,
+        confidence=confidence,
+        lines=lines,
+    )
+
+
+def line_limits(lines: Array, x: Array, confidence: float, less: float = 0) -> tuple[Array, Array]:
+    """Return the limits of the resampled lines at each x, with `less` taken off their slopes."""
+    with np.errstate(invalid="ignore"):
+        return percentiles(lines[:, 1:] + (lines[:, :1] - less) * x, confidence)
+
+
+def percentiles(values: Array, confidence: float) -> tuple[Array, Array]:
+    """Return the limits of each column. A resample without a value counts against both."""
+    outside = int((len(values) + 1) * (1 - confidence) / 2 + 1e-9)
+    low, high = (np.sort(np.where(np.isnan(values), end, values), 0) for end in (-np.inf, np.inf))
+    return low[outside - 1], high[-outside]

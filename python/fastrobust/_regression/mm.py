@@ -1,0 +1,189 @@
+"""`MMRegressor`."""
+
+import warnings
+from functools import lru_cache
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .. import _native
+from .._input.arrays import Array
+from .._options import (
+    check_count,
+    check_level,
+    check_number,
+    running,
+    seed_from,
+)
+from .regressor import LinearRegressor
+from .training import CoreProblem, Training
+
+_reach_for = lru_cache(_native.bisquare_reach)
+
+
+class _Options(NamedTuple):
+    """The options in the form that the core reads."""
+
+    reach: float
+    max_iter: int
+    tol: float
+    seed: int
+
+
+class MMRegressor(LinearRegressor):
+    """Yohai's MM estimator, with the defaults of R's ``lmrob``.
+
+    It withstands up to half of the rows being outliers, and loses little to least squares where
+    there are none. An S-estimate finds the scale of the noise. The fit then gives each row a weight
+    that falls smoothly with its residual, to 0 at about 4.7 times that scale.
+
+    Parameters
+    ----------
+    efficiency : float, default=0.95
+        The precision relative to least squares, under normal noise. Less of it means less bias from
+        outliers that lie close by.
+    fit_intercept : bool, default=True
+        If False, the fit passes through the origin.
+    max_iter : int, default=200
+        The most reweighting steps in each of the two stages. If they do not converge, a
+        ``ConvergenceWarning``.
+    tol : float, default=1e-7
+        A stage has converged when a step changes it by less than this share of the scale.
+    random_state : int, RandomState, Generator or None, default=0
+        Chooses the starts of the S-estimate.
+    n_jobs : int, optional
+        The number of threads; by default all that the process may use. The result is the same.
+    verbose : bool, default=False
+        Whether to show a progress bar.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The slopes. A column that depends on earlier ones or on the intercept gets 0.
+    intercept_ : float
+        The intercept.
+    scale_ : float
+        The S-estimate of the noise's standard deviation. It is 0, with a warning, if most rows lie
+        exactly on a plane, which is then the fit.
+    weights_ : ndarray of shape (n_samples,)
+        The robustness weights, from 0 to 1.
+    inlier_mask_ : ndarray of bool of shape (n_samples,)
+        ``weights_ > 0``.
+    n_iter_ : int
+        The steps of the second stage.
+    n_features_in_ : int
+        The number of features seen in `fit`.
+    feature_names_in_ : ndarray of str
+        Their names, if X had any.
+
+    See Also
+    --------
+    summarize : Standard errors and intervals for the fit.
+
+    References
+    ----------
+    Yohai (1987), "High breakdown-point and high efficiency robust estimates for regression".
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastrobust import MMRegressor
+    >>> x = np.arange(50.0)
+    >>> y = 2 * x + np.random.default_rng(0).normal(0, 0.1, 50)
+    >>> y[::10] += 15
+    >>> model = MMRegressor().fit(x[:, None], y)
+    >>> model.coef_.round(2), np.flatnonzero(~model.inlier_mask_)
+    (array([2.]), array([ 0, 10, 20, 30, 40]))
+    """
+
+    # Pickles name the public path, so that they outlive the private layout.
+    __module__ = "fastrobust"
+
+    def __init__(
+        self,
+        *,
+        efficiency: float = 0.95,
+        fit_intercept: bool = True,
+        max_iter: int = 200,
+        tol: float = 1e-7,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self.efficiency = efficiency
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, sigma: Any = None) -> Self:
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : array_like or sparse matrix of shape (n_samples, n_features)
+            The features, without missing values.
+        y : array_like of shape (n_samples,)
+            The target.
+        sample_weight : array_like of shape (n_samples,), optional
+            How much each row counts, in the fit and in who is the majority.
+        sigma : array_like of shape (n_samples,), optional
+            Each row's noise level, up to a common factor: error bars, or x itself where the error
+            is a percentage. Residuals are divided by it, and ``scale_`` is in those units.
+
+        Returns
+        -------
+        MMRegressor
+            The fitted estimator.
+        """
+        self._forget_fit()
+        intercept, options = self._has_intercept(), self._options()
+        with running(self.n_jobs, self.verbose, "MMRegressor", "trials") as run:
+            given = Training.read(self, (X, y, sample_weight, sigma), run)
+            used = given.used_rows()
+            data = given.take(used)
+            if intercept and len(data.targets.floats) < 2:
+                raise ValueError("X has n_samples = 1, and a slope needs at least 2 rows")
+            core = CoreProblem(data, intercept)
+            terms, (self.scale_, self._reach), weights, self.n_iter_, converged = _native.fit_mm(
+                core.matrix, core.responses, core.intercept, options, run
+            )
+        self._keep_terms(core.terms(terms), (), core.origins, core.y_origins)
+        self.weights_ = weights
+        if used is not None:
+            self.weights_ = self._weights_of(self._residuals(given, run))
+            self.weights_[used] = weights
+        self.inlier_mask_ = self.weights_ > 0
+
+        if self.scale_ == 0:
+            warnings.warn(
+                "Most rows lie exactly on a plane, so that plane is the fit, scale_ is 0, and all "
+                "other rows are outliers. If y is coarsely rounded or mostly one value, use Ransac",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        if not converged:
+            message = f"The fit did not converge in max_iter={self.max_iter} steps; raise it or tol"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _weights_of(self, residuals: Array) -> Array:
+        shares = np.minimum(np.abs(residuals), self._reach) / self._reach
+        weights: Array = (1 - shares**2) ** 2 if self.scale_ else (shares < 1).astype(np.float64)
+        return weights
+
+    def _options(self) -> _Options:
+        return _Options(
+            _reach_for(check_level("efficiency", self.efficiency)),
+            check_count("max_iter", self.max_iter, 1),
+            check_number("tol", self.tol, 0),
+            seed_from(self.random_state),
+        )

@@ -1,0 +1,188 @@
+"""`Summary`: the uncertainty of a fit, and how it is shown."""
+
+from dataclasses import dataclass
+from html import escape
+from typing import Any, Literal
+
+import numpy as np
+from scipy.special import stdtrit
+
+from .._input.arrays import Array
+from .._input.features import read_features, read_sigma
+from .._options import check_choice
+
+_COLUMNS = ("coef", "stderr", "low", "high", "pvalue")
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The errors of a plane: independent ones, and how much each moves its terms.
+
+    The first row of `factor` is for the plane's level at the `centres`, and the others are for its
+    slopes. Far from the origin, that is much better conditioned than the covariance.
+    """
+
+    factor: Array
+    origins: dict[int, int]
+    centres: Array
+
+    def of_rows(self, features: Any) -> Array:
+        """Return the standard error of the plane at each row."""
+        slopes = np.nan_to_num(self.factor[1:])
+        X = features.shifted(self.origins)
+        if isinstance(X, np.ndarray):
+            moves = (X - self.centres) @ slopes + self.factor[0]
+        else:
+            moves = X @ slopes + (self.factor[0] - self.centres @ slopes)
+        return norms(moves)
+
+    def at_zero(self) -> Array:
+        """Return the factor with the intercept in its first row."""
+        centres = self.centres + [self.origins.get(at, 0.0) for at in range(len(self.centres))]
+        intercept = self.factor[0] - centres.astype(np.float64) @ np.nan_to_num(self.factor[1:])
+        return np.vstack([intercept, self.factor[1:]])
+
+
+def norms(rows: Array) -> Array:
+    """Return the length of each row, without overflow."""
+    lengths: Array = np.hypot.reduce(rows, axis=1, initial=0.0)
+    return lengths
+
+
+def split_pipeline(fit: Any) -> tuple[Any, Any]:
+    """Return the steps before a Pipeline's last, if there are any, and the estimator."""
+    if not hasattr(fit, "steps"):
+        return None, fit
+    return fit[:-1] if len(fit) > 1 else None, fit[-1]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Summary:
+    """The result of `summarize`.
+
+    Attributes
+    ----------
+    names : ndarray of str
+        "intercept", if there is one, and then the features. The other arrays follow this order.
+    coef, stderr, low, high, pvalue : ndarray
+        Each term, its standard error, its interval, and the two-sided test that it is 0. A column
+        that depends on earlier ones has NaN for all but `coef`.
+    covariance : ndarray
+        Of the terms.
+    scale : float
+        The standard deviation of the noise in sound rows, over `sigma` if that was given.
+    n : int
+        The rows of positive weight.
+    outliers : ndarray of int
+        The positions of those among them that are not in the fit's ``inlier_mask_``.
+    confidence : float
+        The level of all intervals.
+    fit : estimator
+        A copy of what was summarized.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastrobust import MMRegressor, summarize
+    >>> X = np.arange(50.0)[:, None]
+    >>> y = 2 * X[:, 0] + np.random.default_rng(0).normal(size=50)
+    >>> low, high = summarize(MMRegressor().fit(X, y), X, y).interval([[20]])
+    >>> bool(low[0] < 40 < high[0])
+    True
+    """
+
+    names: Array
+    coef: Array
+    stderr: Array
+    low: Array
+    high: Array
+    pvalue: Array
+    covariance: Array
+    scale: float
+    n: int
+    outliers: Array
+    confidence: float
+    fit: Any
+    _spread: Spread
+    _freedom: float
+    _has_sigma: bool
+
+    __module__ = "fastrobust"
+
+    def interval(
+        self, X: Any, kind: Literal["mean", "observation"] = "mean", *, sigma: Any = None
+    ) -> tuple[Array, Array]:
+        """Find the interval at each row of X.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_samples, n_features)
+            The rows, as `fit` takes them.
+        kind : {"mean", "observation"}, default="mean"
+            For the fitted line, or for a new sound row. The latter assumes normal noise of one
+            size in all rows, or in proportion to `sigma`.
+        sigma : array_like of shape (n_samples,), optional
+            The noise levels of the new rows, which "observation" needs if the fit had any.
+
+        Returns
+        -------
+        low, high : ndarray of shape (n_samples,)
+            The limits.
+        """
+        check_choice("kind", kind, "mean", "observation")
+        steps, estimator = split_pipeline(self.fit)
+        X = X if steps is None else steps.transform(X)
+        features = read_features(estimator, X, reset=False, sparse=True)
+        fitted = estimator._predict(features, (None, None)).ravel()
+        errors = self._spread.of_rows(features)
+        if kind == "observation":
+            if (sigma is None) == self._has_sigma:
+                raise ValueError("pass sigma for the new rows if, and only if, the fit had one")
+            levels = 1 if sigma is None else read_sigma(sigma, len(fitted))
+            errors = np.hypot(errors, self.scale * levels)
+        reach = stdtrit(self._freedom, (1 + self.confidence) / 2) * errors
+        return fitted - reach, fitted + reach
+
+    def to_frame(self) -> Any:
+        """Tabulate the terms.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``coef``, ``stderr``, ``low``, ``high`` and ``pvalue``, indexed by `names`.
+        """
+        import pandas as pd
+
+        return pd.DataFrame({name: getattr(self, name) for name in _COLUMNS}, self.names)
+
+    def _caption(self) -> str:
+        return (
+            f"{type(split_pipeline(self.fit)[1]).__name__}: {self.n:,} rows, "
+            f"{len(self.outliers):,} outliers, scale {self.scale:.4g}, "
+            f"{100 * self.confidence:g}% intervals"
+        )
+
+    def _cells(self) -> list[list[str]]:
+        rows = zip(self.names, *(getattr(self, name) for name in _COLUMNS), strict=True)
+        return [["", *_COLUMNS]] + [
+            [name, *(f"{value:.5g}" for value in values), f"{pvalue:.2g}"]
+            for name, *values, pvalue in rows
+        ]
+
+    def __repr__(self) -> str:
+        cells = self._cells()
+        first, *widths = (max(map(len, column)) for column in zip(*cells, strict=True))
+        lines = [
+            "  ".join([name.ljust(first), *map(str.rjust, row, widths)]) for name, *row in cells
+        ]
+        return "\n".join([self._caption(), *lines])
+
+    def _repr_html_(self) -> str:
+        header, *rows = ([escape(cell) for cell in row] for row in self._cells())
+        body = "".join(
+            f"<tr><th>{name}</th><td>{'</td><td>'.join(row)}</td></tr>" for name, *row in rows
+        )
+        return (
+            f"<table><caption>{self._caption()}</caption>"
+            f"<tr><th>{'</th><th>'.join(header)}</th></tr>{body}</table>"
+        )

@@ -1,0 +1,255 @@
+"""`summarize`."""
+
+from copy import copy, deepcopy
+from typing import Any
+
+import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.special import stdtr, stdtrit
+from sklearn.utils.validation import check_is_fitted
+
+from .. import _native
+from .._input.arrays import Array
+from .._options import Run, check_jobs, check_level, seed_from
+from .mm import MMRegressor
+from .ransac import Ransac
+from .summary import Spread, Summary, norms, split_pipeline
+from .theil_sen import TheilSen
+from .training import CoreProblem, Training
+
+_LEAST_CURVATURE = 0.25
+"""Rows on the falling part of psi may take away all but this share of what the others determine."""
+
+_NEAR_MISS, _DOUBT = 3.0, {"reach": 120.0, "cut": 400.0}
+"""A row within this many cuts might have been an inlier in another sample. On few rows that makes
+the fit jump, so the variance grows by the second number times such rows over the inliers squared;
+more where psi ends at a cut than where it fades out."""
+
+_OLD_MASK_REACH = 3.0
+"""A `TheilSen` of 0.1.0 has no mask. It used the rows within about this many times the noise."""
+
+
+def summarize(
+    fit: Any,
+    X: Any,
+    y: Any,
+    *,
+    sample_weight: Any = None,
+    sigma: Any = None,
+    confidence: float = 0.95,
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Summary:
+    """Find the standard errors, intervals and p-values of a fit.
+
+    They come from each row's influence on the fit, so they hold for heavy tails, for noise that
+    differs between rows, and among outliers. The rows must be independent.
+
+    Parameters
+    ----------
+    fit : Ransac, TheilSen, MMRegressor or Pipeline
+        A fitted linear estimator with one target, or a Pipeline that ends in one.
+    X, y, sample_weight, sigma : array_like
+        What it was fitted on.
+    confidence : float, default=0.95
+        The level of the intervals.
+    random_state : int, RandomState, Generator or None, default=0
+        The result does not depend on it, as nothing is resampled.
+    n_jobs : int, optional
+        The number of threads; by default all that the process may use.
+
+    Returns
+    -------
+    Summary
+        It prints as a table.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastrobust import MMRegressor, summarize
+    >>> X = np.arange(50.0)[:, None]
+    >>> y = 2 * X[:, 0] + np.random.default_rng(0).normal(size=50)
+    >>> y[::10] += 40
+    >>> summary = summarize(MMRegressor().fit(X, y), X, y)
+    >>> summary.stderr.round(2), summary.outliers
+    (array([0.3 , 0.01]), array([ 0, 10, 20, 30, 40]))
+    """
+    confidence, run = check_level("confidence", confidence), (check_jobs(n_jobs), None)
+    seed_from(random_state)
+    steps, estimator = split_pipeline(fit)
+    _check_estimator(estimator, is_weighted=sample_weight is not None or sigma is not None)
+    arguments = (X if steps is None else steps.transform(X), y, sample_weight, sigma)
+    given = Training.read(estimator, arguments, run, reset=False, several=True)
+    if given.targets.floats.size != len(given.targets.floats):
+        raise ValueError("y has several columns, and the fit has one target")
+    residuals = estimator._residuals(given, run).ravel()
+    mask = _checked_mask(estimator, given, residuals, run)
+
+    used = given.used_rows()
+    outliers = np.flatnonzero(~mask if used is None else ~mask & used)
+    if used is not None:
+        residuals, mask = residuals[used], mask[used]
+    intercept = estimator._has_intercept()
+    unknowns = np.count_nonzero(estimator.coef_) + intercept
+    scale = _native.noise_of(residuals, mask, unknowns, run)
+    find = _theil_sen_spread if isinstance(estimator, TheilSen) else _sandwich_spread
+    spread = find(estimator, given.take(used), residuals, mask, scale, run)
+
+    first = 0 if intercept else 1
+    factor = spread.at_zero()[first:]
+    coef = np.append(estimator.intercept_, estimator.coef_)[first:]
+    freedom = float(np.count_nonzero(mask) - np.count_nonzero(~np.isnan(factor[:, 0])))
+    if freedom < 1:
+        raise ValueError(
+            f"the fit has {len(coef)} terms and {mask.sum()} inliers, which leaves none to tell "
+            "its error; use more rows or fewer features"
+        )
+    stderr = norms(factor)
+    reach = stdtrit(freedom, (1 + confidence) / 2) * stderr
+    with np.errstate(all="ignore"):
+        ratio = np.where((coef == 0) & (stderr == 0), 0, np.abs(coef / stderr))
+        covariance = factor @ factor.T
+    return Summary(
+        np.array(["intercept", *_names(steps, estimator)][first:], object),
+        *(coef, stderr, coef - reach, coef + reach, 2 * stdtr(freedom, -ratio), covariance),
+        *(scale, len(residuals), outliers, confidence),
+        # A later fit replaces the attributes of the estimator, and may change a step in place.
+        fit=copy(fit) if fit is estimator else deepcopy(fit),
+        _spread=spread,
+        _freedom=freedom,
+        _has_sigma=sigma is not None,
+    )
+
+
+def _check_estimator(estimator: Any, *, is_weighted: bool) -> None:
+    if not isinstance(estimator, (Ransac, TheilSen, MMRegressor)):
+        raise TypeError(
+            "fit must be a Ransac, a TheilSen or an MMRegressor, or a Pipeline that ends in one; "
+            f"got {estimator!r:.80}"
+        )
+    check_is_fitted(estimator)
+    if isinstance(estimator, Ransac) and not estimator._fitted_natively:
+        raise ValueError(
+            "summarize needs a linear least-squares fit; put any transformer in a Pipeline before "
+            "a plain Ransac, in place of its estimator"
+        )
+    if np.size(estimator.intercept_) > 1:
+        raise ValueError("the fit has several targets; fit and summarize them one at a time")
+    if isinstance(estimator, TheilSen) and is_weighted:
+        raise ValueError("TheilSen is fitted without sample_weight and sigma, so leave them out")
+
+
+def _names(steps: Any, estimator: Any) -> list[str]:
+    if hasattr(estimator, "feature_names_in_"):
+        return list(estimator.feature_names_in_)
+    named = [] if steps is None else [step for _, step in steps.steps if hasattr(step, "fit")]
+    if named and all(hasattr(step, "get_feature_names_out") for step in named):
+        return list(steps.get_feature_names_out())
+    return [f"x{column}" for column in range(estimator.n_features_in_)]
+
+
+def _checked_mask(estimator: Any, data: Training, residuals: Array, run: Run) -> Array:
+    """Return the fit's inliers, once the data has proved to be what it was fitted on."""
+    mask: Array | None = getattr(estimator, "inlier_mask_", None)
+    if mask is None:
+        mask = np.ones(len(residuals), bool)
+        if np.count_nonzero(estimator.coef_) > 1:
+            noise = _native.noise_of(residuals, mask, 0, run)
+            mask = np.abs(residuals) <= _OLD_MASK_REACH * noise
+        return mask
+    if len(mask) != len(residuals):
+        raise ValueError(f"the fit was made on {len(mask)} rows, and X has {len(residuals)}")
+
+    matches: Any
+    # Rounding may move a row across the edge, by this much.
+    slack = 1e-12 * np.abs(data.standardised(data.targets.floats).ravel())
+    if isinstance(estimator, TheilSen):
+        slack += 1e-12 * abs(estimator.intercept_) * (not estimator._origins)
+        sides = [
+            np.count_nonzero(mask & beyond) for beyond in (residuals > slack, residuals < -slack)
+        ]
+        matches = not estimator.fit_intercept or 2 * max(sides) <= np.count_nonzero(mask) + 1
+    elif callable(getattr(estimator, "loss", None)):
+        matches = np.array_equal(estimator._losses(data, run) <= estimator.threshold_, mask)
+    else:
+        edge, sizes = _cut(estimator, residuals, mask), np.abs(residuals)
+        moved = np.flatnonzero((sizes <= edge) != mask)
+        matches = bool((np.abs(sizes[moved] - edge) <= slack[moved] + 1e-7 * edge).all())
+    if matches and isinstance(estimator, MMRegressor) and estimator.scale_:
+        some = slice(None, None, 1 + len(mask) // 1000)
+        change = np.abs(estimator._weights_of(residuals[some]) - estimator.weights_[some])
+        matches = (change <= 1e-6 + 2 * slack[some] / estimator.scale_).all()
+    if not matches:
+        raise ValueError(
+            "the data does not match the fit's inlier_mask_; pass the X, y and sigma that it was "
+            "fitted on, with the rows in the same order"
+        )
+    return mask
+
+
+def _cut(estimator: Any, residuals: Array, mask: Array) -> float:
+    """Return the largest residual that an inlier may have."""
+    if isinstance(estimator, MMRegressor):
+        return estimator._reach
+    if callable(estimator.loss):
+        return float(np.abs(residuals[mask]).max())
+    return float(estimator.threshold_ ** (0.5 if estimator.loss == "squared_error" else 1))
+
+
+def _sandwich_spread(
+    estimator: Any, data: Training, residuals: Array, mask: Array, scale: float, run: Run
+) -> Spread:
+    core, cut = CoreProblem(data, estimator._has_intercept()), _cut(estimator, residuals, mask)
+    noise, excluded = getattr(estimator, "_weighting", (None, np.zeros(0, bool)))
+    edge = "reach" if isinstance(estimator, MMRegressor) else "cut"
+    psi = {edge: cut}
+    psi |= dict(zip(("scale", "freedom"), noise or (), strict=False))
+    counts = core.weights
+    if len(excluded):
+        counts = ~excluded * (1.0 if counts is None else counts)
+    unit, inliers = scale, np.count_nonzero(mask)
+    near_misses = np.count_nonzero(np.abs(residuals) < _NEAR_MISS * cut) - inliers
+    scale *= np.sqrt(1 + _DOUBT[edge] * max(near_misses, 0) / max(inliers, 1) ** 2)
+    if not (scale and cut):
+        # An exact fit has no error, but the sandwich still tells which columns count.
+        psi, residuals, unit = {"cut": 1.0}, np.where(mask, 0.0, 9.0), 1.0
+    design = (core.intercept, core.epsilons)
+    triangles, features = _native.sandwich(core.matrix, design, (residuals, counts, unit), psi, run)
+
+    size = len(features) + core.intercept
+    rising, falling, scores = (entries.reshape(size, size) for entries in triangles)
+    known = np.flatnonzero(np.diag(rising))
+    inverse = solve_triangular(rising[np.ix_(known, known)], np.eye(len(known)), check_finite=False)
+    falling, scores = falling[:, known] @ inverse, scores[:, known] @ inverse
+    lost, axes = np.linalg.eigh(falling.T @ falling)
+    moves = inverse @ (axes / np.maximum(1 - lost, _LEAST_CURVATURE)) @ axes.T @ scores.T
+
+    # The core's unknowns are its intercept, if it has one, and its standardised features.
+    shift = 0 if core.has_constant else 1
+    places = np.array([0] * core.intercept + [column + shift for column, _, _ in features])
+    units = np.array([core.unit] * core.intercept + [factor for _, _, factor in features])
+    factor = np.full((len(core.centres) + 1, size), np.nan)
+    factor[0] = 0
+    factor[places[known]] = scale * moves * units[known, None]
+    centres = core.centres.copy()
+    for column, origin, _ in features if core.intercept else ():
+        centres[column] = origin * core.unit
+    return Spread(factor, core.origins, centres)
+
+
+def _theil_sen_spread(
+    estimator: Any, data: Training, residuals: Array, mask: Array, _: float, run: Run
+) -> Spread:
+    rows = None if mask.all() else mask
+    core = CoreProblem(data.take(rows), estimator._has_intercept())
+    influences, centres = _native.theil_sen_influences(
+        core.matrix, (core.intercept, core.epsilons), residuals[mask], run
+    )
+    influences = influences.reshape(len(centres) + 1, -1)
+    known = np.flatnonzero(~np.isnan(influences[:, 0]))
+    sizes = np.maximum(influences.max(axis=1), -influences.min(axis=1))
+    influences /= np.where(sizes > 0, sizes, 1)[:, None]
+    variances, axes = np.linalg.eigh((influences @ influences.T)[np.ix_(known, known)])
+    factor = np.full((len(sizes), len(known)), np.nan)
+    factor[known] = sizes[known, None] * axes * np.sqrt(np.maximum(variances, 0))
+    return Spread(np.roll(factor, 1, axis=0), core.origins, np.array(centres))
