@@ -59,7 +59,8 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _residuals(self, data: Training, run: Run) -> Array:
         """Return y less its prediction, over sigma."""
         y = data.targets.floats
-        return data.standardised(y - self._predict(data.features, (run[0], None)).reshape(y.shape))
+        predicted = self._predict(data.features, (run[0], None)).reshape(y.shape)
+        return data.standardised(np.subtract(y, predicted, out=predicted))
 
     def _forget_fit(self) -> None:
         """Leave nothing of an earlier fit, in case this one fails or has other attributes."""

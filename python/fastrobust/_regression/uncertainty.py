@@ -25,6 +25,9 @@ _NEAR_MISS, _DOUBT = 3.0, {"reach": 120.0, "cut": 400.0}
 the fit jump, so the variance grows by the second number times such rows over the inliers squared;
 more where psi ends at a cut than where it fades out."""
 
+_ROUNDING = 1e-12
+"""A residual may differ from the one in the fit by this share of y."""
+
 _OLD_MASK_REACH = 3.0
 """A `TheilSen` of 0.1.0 has no mask. It used the rows within about this many times the noise."""
 
@@ -161,24 +164,23 @@ def _checked_mask(estimator: Any, data: Training, residuals: Array, run: Run) ->
         raise ValueError(f"the fit was made on {len(mask)} rows, and X has {len(residuals)}")
 
     matches: Any
-    # Rounding may move a row across the edge, by this much.
-    slack = 1e-12 * np.abs(data.standardised(data.targets.floats).ravel())
+    y = data.standardised(data.targets.floats).ravel()
     if isinstance(estimator, TheilSen):
-        slack += 1e-12 * abs(estimator.intercept_) * (not estimator._origins)
-        sides = [
-            np.count_nonzero(mask & beyond) for beyond in (residuals > slack, residuals < -slack)
-        ]
+        # The intercept is the median residual of the inliers.
+        slack = _ROUNDING * (abs(estimator.intercept_) * (not estimator._origins) + np.abs(y))
+        sides = [np.count_nonzero(mask & side) for side in (residuals > slack, residuals < -slack)]
         matches = not estimator.fit_intercept or 2 * max(sides) <= np.count_nonzero(mask) + 1
     elif callable(getattr(estimator, "loss", None)):
         matches = np.array_equal(estimator._losses(data, run) <= estimator.threshold_, mask)
     else:
-        edge, sizes = _cut(estimator, residuals, mask), np.abs(residuals)
-        moved = np.flatnonzero((sizes <= edge) != mask)
-        matches = bool((np.abs(sizes[moved] - edge) <= slack[moved] + 1e-7 * edge).all())
+        edge = _cut(estimator, residuals, mask)
+        moved = np.flatnonzero(((-edge <= residuals) & (residuals <= edge)) != mask)
+        slack = _ROUNDING * np.abs(y[moved]) + 1e-7 * edge
+        matches = (np.abs(np.abs(residuals[moved]) - edge) <= slack).all()
     if matches and isinstance(estimator, MMRegressor) and estimator.scale_:
         some = slice(None, None, 1 + len(mask) // 1000)
         change = np.abs(estimator._weights_of(residuals[some]) - estimator.weights_[some])
-        matches = (change <= 1e-6 + 2 * slack[some] / estimator.scale_).all()
+        matches = (change <= 1e-6 + _ROUNDING * np.abs(y[some]) / estimator.scale_).all()
     if not matches:
         raise ValueError(
             "the data does not match the fit's inlier_mask_; pass the X, y and sigma that it was "
@@ -208,8 +210,8 @@ def _sandwich_spread(
     if len(excluded):
         counts = ~excluded * (1.0 if counts is None else counts)
     unit, inliers = scale, np.count_nonzero(mask)
-    near_misses = np.count_nonzero(np.abs(residuals) < _NEAR_MISS * cut) - inliers
-    scale *= np.sqrt(1 + _DOUBT[edge] * max(near_misses, 0) / max(inliers, 1) ** 2)
+    near_misses = np.count_nonzero(np.abs(residuals[~mask]) < _NEAR_MISS * cut)
+    scale *= np.sqrt(1 + _DOUBT[edge] * near_misses / max(inliers, 1) ** 2)
     if not (scale and cut):
         # An exact fit has no error, but the sandwich still tells which columns count.
         psi, residuals, unit = {"cut": 1.0}, np.where(mask, 0.0, 9.0), 1.0
@@ -243,7 +245,7 @@ def _theil_sen_spread(
     rows = None if mask.all() else mask
     core = CoreProblem(data.take(rows), estimator._has_intercept())
     influences, centres = _native.theil_sen_influences(
-        core.matrix, (core.intercept, core.epsilons), residuals[mask], run
+        core.matrix, (core.intercept, core.epsilons), residuals if rows is None else residuals[rows], run
     )
     influences = influences.reshape(len(centres) + 1, -1)
     known = np.flatnonzero(~np.isnan(influences[:, 0]))

@@ -1,7 +1,7 @@
 //! A matrix made ready for fitting: robustly standardised, and without dependent columns.
 
 use super::matrix::{Matrix, Rows, Tile, TileRows};
-use super::triangle::{Accumulator, Triangle};
+use super::triangle::{Accumulator, Dropped, Triangle};
 use crate::Result;
 use crate::error::{check_row_count, no_varying_column};
 use crate::numeric::{Random, Spread, try_collect};
@@ -160,7 +160,7 @@ impl<'a> Design<'a> {
     }
 
     /// See [`Triangle::drop_dependent`].
-    pub(super) fn drop_dependent(&self, triangle: &mut Triangle) -> Vec<bool> {
+    pub(super) fn drop_dependent(&self, triangle: &mut Triangle) -> Dropped {
         let ones = if self.intercept { triangle.at(0, 0).abs() } else { 0.0 };
         let coarsest =
             self.features.iter().map(|feature| 4.0 * feature.epsilon).fold(DEPENDENCE, f64::max);
@@ -173,7 +173,7 @@ impl<'a> Design<'a> {
         })
     }
 
-    fn dependent_unknowns(&self, context: &Context, rows: Rows) -> Result<Vec<bool>> {
+    fn dependent_unknowns(&self, context: &Context, rows: Rows) -> Result<Dropped> {
         let shrink = |rows: &TileRows, tile: &mut Tile| {
             vectorized!(context, self.shrink_rows(rows.len(), tile))
         };

@@ -1,6 +1,7 @@
 //! The caller's X, read in cache-sized tiles so that it is never copied or densified whole.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ops::Range;
 
 use crate::Result;
@@ -137,10 +138,24 @@ impl Rows<'_> {
     }
 }
 
-/// A block of rows, column by column. Kernels may read on to the end of a strip.
+/// A block of rows, column by column. Kernels may read on to the end of a strip, where
+/// they find stale values.
 pub(crate) struct Tile {
     pub values: Buffer<f64>,
     pub height: usize,
+}
+
+thread_local! {
+    /// The thread's last tile. Allocating and clearing one costs as much as a small fit.
+    static SPARE: Cell<Option<Buffer<f64>>> = const { Cell::new(None) };
+}
+
+impl Drop for Tile {
+    fn drop(&mut self) {
+        if self.values.len() <= 2 * TILE_VALUES {
+            SPARE.set(Some(std::mem::take(&mut self.values)));
+        }
+    }
 }
 
 impl Tile {
@@ -149,7 +164,8 @@ impl Tile {
         // Wide tiles outgrow the cache anyway, and then want columns long enough to stream.
         let tallest = (TILE_VALUES / columns.max(1) / STRIP).max(3) * STRIP;
         let height = rows.max(1).next_multiple_of(STRIP).min(tallest);
-        Ok(Self { values: Buffer::zeroed(columns * height)?, height })
+        let spare = SPARE.take().filter(|values| values.len() >= columns * height);
+        Ok(Self { values: spare.map_or_else(|| Buffer::zeroed(columns * height), Ok)?, height })
     }
 
     /// Fills the first columns with zeros from `rows` to the next multiple of 8, and returns that.

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
+use smallvec::SmallVec;
 
 use super::cross_products::CrossProducts;
 use super::design::{Design, Feature, SPREAD_SAMPLE};
@@ -120,9 +121,9 @@ impl Design<'_> {
         let mut triangle = self.factorise(context, responses, rows)?;
         let is_determined = !self.drop_dependent(&mut triangle).contains(&true);
 
-        let mut terms =
-            previous.map_or_else(|| vec![0.0; responses.targets() * width], <[f64]>::to_vec);
-        let mut solution = vec![0.0; unknowns];
+        let mut terms = previous
+            .map_or_else(|| zeroed_vec(responses.targets() * width), |terms| Ok(terms.to_vec()))?;
+        let mut solution = SmallVec::<[f64; 16]>::from_elem(0.0, unknowns);
         let first = usize::from(self.intercept);
         for (target, terms) in terms.chunks_exact_mut(width).enumerate() {
             for (feature, unknown) in self.features.iter().zip(&mut solution[first..]) {

@@ -20,6 +20,9 @@ const DROPPED_PIVOT: f64 = 1e-8;
 /// Columns are worked on in blocks of this many, so that two blocks stay in the first-level cache.
 const PANEL: usize = 8;
 
+/// For each unknown, whether it was dropped. A small fit should not pay for an allocation.
+pub(super) type Dropped = smallvec::SmallVec<[bool; 32]>;
+
 /// What a least-squares fit keeps of the rows that it has read.
 pub(super) trait Accumulator: Sized + Send {
     fn new(unknowns: usize, right_sides: usize) -> Result<Self>;
@@ -81,8 +84,8 @@ impl Triangle {
     /// Finds the unknowns whose column adds nothing to the earlier ones, and clears their rows.
     ///
     /// `noise(column, length)` is how much of a column of that length may be rounding error.
-    pub fn drop_dependent(&mut self, noise: impl Fn(usize, f64) -> f64) -> Vec<bool> {
-        let mut dropped = vec![false; self.unknowns];
+    pub fn drop_dependent(&mut self, noise: impl Fn(usize, f64) -> f64) -> Dropped {
+        let mut dropped = Dropped::from_elem(false, self.unknowns);
         for (column, dropped) in dropped.iter_mut().enumerate() {
             let length = (0..=column).map(|row| self.at(row, column).powi(2)).sum::<f64>().sqrt();
             *dropped = self.at(column, column).abs() <= noise(column, length);

@@ -39,6 +39,9 @@ const MINORITY_SAMPLE_SIZE: usize = 4;
 const MINORITY_TRIALS: u64 = 300;
 const BLUR: f64 = 0.25;
 
+/// Rows are plainly no scatter if X explains this share of their variance.
+const PLAIN_DEPENDENCE: f64 = 0.3;
+
 /// The log likelihood per row that a minority must gain.
 const MINORITY_MARGIN: f64 = 0.05;
 
@@ -117,7 +120,7 @@ impl<'a, L: Learner> Contest<'a, L> {
         let mut contest = Self::new(problem, screened, panel, first)?;
         contest.enter_majorities(starts.clone())?;
 
-        if size <= MINORITY_SAMPLE_SIZE && contest.is_blurred() {
+        if size <= MINORITY_SAMPLE_SIZE && contest.may_hide_a_minority()? {
             let mut tightest = shortlist(0.2);
             search.run(&mut tightest, search.trials() + blind(0.25).min(MINORITY_TRIALS))?;
             contest.enter_minorities(tightest.trials().chain([first]).cloned().collect())?;
@@ -215,10 +218,17 @@ impl<'a, L: Learner> Contest<'a, L> {
         Ok(())
     }
 
-    fn is_blurred(&self) -> bool {
-        let spreads = &self.sample.regressor.responses().spreads;
+    /// Whether the leader is a blur, and the rows far from it could be scatter that ignores X.
+    fn may_hide_a_minority(&self) -> Result<bool> {
+        let (sample, spreads) = (self.sample, &self.sample.regressor.responses().spreads);
         let mut targets = self.leader.mixtures.iter().zip(spreads);
-        targets.all(|(mixture, spread)| mixture.scale > BLUR * spread.deviation / NORMAL_MAD)
+        if !targets.all(|(mixture, spread)| mixture.scale > BLUR * spread.deviation / NORMAL_MAD) {
+            return Ok(false);
+        }
+        let mut distances = sample.distances(self.leader.fitted.clone());
+        let middle = sample.order_statistic(&distances, sample.len() / 2)?;
+        distances.iter_mut().for_each(|distance| *distance = f64::from(*distance > middle));
+        Ok(!sample.depends_on_x(&distances, 0, PLAIN_DEPENDENCE)?)
     }
 
     fn enter_minorities(&mut self, trials: Vec<Trial<L::Fit>>) -> Result<()> {

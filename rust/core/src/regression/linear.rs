@@ -175,6 +175,9 @@ fn tally<S: Simd>(
         for target in 0..targets {
             stretch.gather(responses.target(target), 1, tile.column_mut(columns + target));
         }
+        // Stale values could be inliers, whose squares would count in spite of a weight of 0.
+        (0..columns + targets)
+            .for_each(|column| tile.column_mut(column)[stretch.len()..].fill(0.0));
         let (weights, padding) = tile.column_mut(columns + targets).split_at_mut(stretch.len());
         padding.fill(0.0);
         match &responses.weights {

@@ -10,20 +10,23 @@ use super::problem::{Problem, Settings};
 use crate::Result;
 use crate::error::overflow;
 use crate::linear::{Design, LinearModel, Responses, Rows, predict};
-use crate::numeric::{Buffer, Random, bounded, median, try_collect, zeroed_vec};
+use crate::numeric::{Buffer, Random, bounded, mean_difference, median, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
 use crate::ransac::{Limits, Shortlist, trials_for};
-use crate::robust::{Residuals, SCALE_REACH, Sample, capped_weights, huber};
+use crate::robust::{Residuals, SCALE_REACH, Sample, capped_weights, huber, trimmed_distance};
 
-/// Trials run until one lay in the best third of the rows with this probability, within this range.
+/// Trials run until one lay in the best 40% of the rows with this probability, within this range.
 /// Being free of outliers is not enough: a start must also lie near the best fit.
 const PROBABILITY: f64 = 0.999;
-const TRIALS: (u64, u64) = (50, 500);
+const TRIALS: (u64, u64) = (32, 400);
 
 /// So many starts get so many steps on the panel; and then on the scoring sample.
 const FIRST_ROUND: (usize, usize) = (8, 2);
 const SECOND_ROUND: (usize, usize) = (3, 50);
 const SECOND_ROUND_TOLERANCE: f64 = 1e-4;
+
+/// Fits that are typically less than this many scales apart lead to the same place.
+const SAME_FIT: f64 = 0.25;
 
 /// A step of IRLS is too short by the mean weight over the mean slope of psi. It is stretched by
 /// that, up to this, if the objective then falls.
@@ -110,20 +113,12 @@ fn find_start(
     let [on_panel, on_sample] = [&panel, &sample]
         .map(|rows| Data::new(context, &rows.regressor.design, &rows.regressor.responses));
 
-    let scale_below = |fit: &LinearModel, to_beat: f64| {
-        let residuals = on_panel.residuals(fit)?;
-        if to_beat < f64::INFINITY
-            && on_panel.of(&residuals).sums(SCALE_REACH * to_beat)?.rho >= on_panel.target
-        {
-            return Ok(f64::INFINITY);
-        }
-        on_panel.of(&residuals).scale(on_panel.target, None, on_panel.rounding(fit))
-    };
-    let mut best =
-        Shortlist::new(context, FIRST_ROUND.0, panel.len() * (unknowns + 4), scale_below);
+    let cost = |fit: &LinearModel, to_beat| trimmed_distance(&panel, fit, 0.5, to_beat);
+    let places = FIRST_ROUND.0.min(2 * unknowns);
+    let mut best = Shortlist::new(context, places, panel.len() * (unknowns + 8), cost);
     let settings = Settings::new(unknowns.min(sample.len()), Limits { seed, ..Limits::default() });
     let problem = Problem { context, learner: &sample.regressor, callbacks: None, settings };
-    let trials = trials_for(1.0 / 3.0, unknowns, PROBABILITY).clamp(TRIALS.0, TRIALS.1);
+    let trials = trials_for(0.4, unknowns, PROBABILITY).clamp(TRIALS.0, TRIALS.1);
     problem.search(sample.regressor.responses.weights.as_deref())?.run(&mut best, trials)?;
 
     // With many unknowns no random start is free of outliers, so Huber's fit always goes on.
@@ -232,13 +227,22 @@ impl<'a> Data<'a> {
         Ok(fit)
     }
 
-    /// Refines the starts, and returns them in the order of their scales.
+    /// Refines the starts, and returns the different ones in the order of their scales.
     fn race(&self, starts: Vec<LinearModel>, steps: usize) -> Result<Vec<LinearModel>> {
         let mut estimates = self.context.map(starts.into_iter(), |fit| {
             Ok(self.descend(self.estimate(fit)?, None, steps, SECOND_ROUND_TOLERANCE)?.0)
         })?;
         estimates.sort_by(|a, b| a.scale.total_cmp(&b.scale));
-        try_collect(estimates.into_iter().map(|estimate| estimate.fit))
+        let mut distinct: Vec<Estimate> = Vec::new();
+        for estimate in estimates {
+            let is_apart = |other: &Estimate| {
+                mean_difference(&other.residuals, &estimate.residuals) > SAME_FIT * other.scale
+            };
+            if distinct.iter().all(is_apart) {
+                distinct.push(estimate);
+            }
+        }
+        try_collect(distinct.into_iter().map(|estimate| estimate.fit))
     }
 
     /// Iteratively reweighted least squares: for the least scale, or else at a fixed `reach`.

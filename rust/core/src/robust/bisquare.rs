@@ -40,12 +40,13 @@ pub(crate) struct BisquareSums {
 
 impl Residuals<'_> {
     pub fn sums(self, reach: f64) -> Result<BisquareSums> {
-        let (unit, ones) = (reach.recip(), [1.0; 512]);
+        static ONES: [f64; 512] = [1.0; 512];
+        let unit = reach.recip();
         let pieces = self.context.map_ranges(self.values.len(), CHUNK, |rows| {
             let mut totals = [0.0; 3];
-            for start in rows.clone().step_by(ones.len()) {
-                let block = start..rows.end.min(start + ones.len());
-                let (values, counts) = (&self.values[block.clone()], self.counts.map_or(&ones[..block.len()], |counts| &counts[block]));
+            for start in rows.clone().step_by(ONES.len()) {
+                let block = start..rows.end.min(start + ONES.len());
+                let (values, counts) = (&self.values[block.clone()], self.counts.map_or(&ONES[..block.len()], |counts| &counts[block]));
                 let sums = dispatch!(self.context.level(), simd => weighted_sums(simd, counts, #[inline(always)] |start| {
                     let share = load(simd, values, start) * unit;
                     let square = (share * share).min(f64x8::splat(simd, 1.0));
