@@ -2,15 +2,19 @@
 
 import shutil
 import subprocess
+import sys
 import tempfile
 from dataclasses import dataclass
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import polars_statistics
 from scipy import stats
+from skimage.measure import ransac
 from statsmodels.api import RLM
 
 
@@ -46,7 +50,7 @@ cat(sprintf("%.17g", c(answer, best)))
 
 
 def in_r(package: str, call: str, X: np.ndarray, y: np.ndarray, name: str = "") -> dict:
-    """Return a peer that evaluates `call` on `x` and `y` in R, unless R or the package is absent."""
+    """Return a peer that evaluates `call` on `x` and `y` in R, unless the package is absent."""
 
     def run() -> Timed:
         with tempfile.TemporaryDirectory() as folder:
@@ -114,3 +118,28 @@ def pandas_windows(series: pd.Series, window: int) -> np.ndarray:
         .apply(lambda values: stats.theilslopes(values).slope, raw=True)
         .to_numpy()
     )
+
+
+def open3d_planes(points: np.ndarray, threshold: float, count: int = 1) -> dict:
+    """Return a peer that takes out so many planes and gives the first, unless Open3D is absent."""
+    if not find_spec("open3d"):
+        print("Skipping Open3D: it is not installed.", file=sys.stderr)
+        return {}
+    import open3d
+
+    whole = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
+
+    def run() -> np.ndarray:
+        cloud, normals = whole, []
+        for _ in range(count):
+            equation, inliers = cloud.segment_plane(threshold, 3, 50_000, 0.999)
+            normals.append(np.abs(equation[:3]))
+            cloud = cloud.select_by_index(inliers, invert=True) if count > 1 else cloud
+        return normals[0]
+
+    return {"Open3D": run}
+
+
+def scikit_image(model: type, size: int, points: np.ndarray, threshold: float) -> Any:
+    options = {"max_trials": 50_000, "stop_probability": 0.999, "rng": 0}
+    return ransac(points, model, size, threshold, **options)[0]

@@ -50,6 +50,7 @@ def test_page(page):
         ("demo", [], "flags days [ 1  3  4 21]"),
         ("why_robust", [], "all-pairs Theil-Sen"),
         ("trend_map", [], "significant at 5%"),
+        ("point_clouds", [], "The floor has 28%"),
         ("tuning_ransac", ["--largest", "4000", "--calls", "11"], "against scikit-learn"),
     ],
 )

@@ -14,6 +14,8 @@ from ._comparison.passing_bablok import passing_bablok
 from ._comparison.report import MethodComparison, compare_methods
 from ._regression.slopes import siegelslopes, theilslopes
 from ._results import PassingBablokResult, SiegelslopesResult, TheilslopesResult, TrendResult
+from ._shapes.flat import Line, Plane
+from ._shapes.round import Circle, Sphere
 from ._trend.groups import grouped_trend
 from ._trend.series import trend
 from ._trend.windows import rolling_trend
@@ -28,11 +30,15 @@ if TYPE_CHECKING:
     from ._regression.uncertainty import summarize
 
 __all__ = [
+    "Circle",
+    "Line",
     "MMRegressor",
     "MethodComparison",
     "PassingBablokResult",
+    "Plane",
     "Ransac",
     "SiegelslopesResult",
+    "Sphere",
     "Summary",
     "TheilSen",
     "TheilslopesResult",

@@ -11,6 +11,7 @@ __all__ = [
     "TREND_STATUSES",
     "all_finite",
     "bisquare_reach",
+    "find_shapes",
     "fit_groups",
     "fit_mm",
     "fit_theil_sen",
@@ -22,6 +23,7 @@ __all__ = [
     "repeated_median",
     "resample_passing_bablok",
     "sandwich",
+    "shape_distances",
     "theil_sen",
     "theil_sen_influences",
     "trend",
@@ -101,4 +103,14 @@ def theil_sen_influences(
 ) -> tuple[_Floats, list[float]]: ...
 def resample_passing_bablok(
     table: _Table, out: _Floats, sign: float | None, seed: int, run: Run
+) -> None: ...
+def find_shapes(
+    kind: str, points: _Matrix, options: object, several: tuple[int, int] | None, run: Run
+) -> list[tuple[tuple[Any, Any, float], NDArray[np.bool_], float, int]]: ...
+def shape_distances(
+    kind: str,
+    points: _Matrix,
+    figure: tuple[list[float], list[float], float],
+    out: _Floats,
+    run: Run,
 ) -> None: ...

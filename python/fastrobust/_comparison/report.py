@@ -146,8 +146,9 @@ def compare_methods(
     mean, reach = float(differences.mean()), _AGREEMENT * float(differences.std(ddof=1))
     limits = {"low_slope": low_slope, "high_slope": high_slope}
     limits |= {"low_intercept": low_intercept, "high_intercept": high_intercept}
+    line: dict[str, Any] = fit._asdict() | {name: float(limit) for name, limit in limits.items()}
     return MethodComparison(
-        **fit._asdict() | {name: float(limit) for name, limit in limits.items()},
+        **line,
         levels=at,
         bias=fit.intercept + (fit.slope - 1) * at,
         low_bias=low,

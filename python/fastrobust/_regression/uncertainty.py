@@ -20,7 +20,7 @@ from .training import CoreProblem, Training
 _LEAST_CURVATURE = 0.25
 """Rows on the falling part of psi may take away all but this share of what the others determine."""
 
-_NEAR_MISS, _DOUBT = 3.0, {"reach": 120.0, "cut": 400.0}
+_NEAR_MISS, _DOUBT = 3.0, {"reach": 120.0, "cut": 650.0}
 """A row within this many cuts might have been an inlier in another sample. On few rows that makes
 the fit jump, so the variance grows by the second number times such rows over the inliers squared;
 more where psi ends at a cut than where it fades out."""
@@ -209,7 +209,7 @@ def _sandwich_spread(
     counts = core.weights
     if len(excluded):
         counts = ~excluded * (1.0 if counts is None else counts)
-    unit, inliers = scale, np.count_nonzero(mask)
+    unit, inliers = scale, int(np.count_nonzero(mask))
     near_misses = np.count_nonzero(np.abs(residuals[~mask]) < _NEAR_MISS * cut)
     scale *= np.sqrt(1 + _DOUBT[edge] * near_misses / max(inliers, 1) ** 2)
     if not (scale and cut):
@@ -245,7 +245,10 @@ def _theil_sen_spread(
     rows = None if mask.all() else mask
     core = CoreProblem(data.take(rows), estimator._has_intercept())
     influences, centres = _native.theil_sen_influences(
-        core.matrix, (core.intercept, core.epsilons), residuals if rows is None else residuals[rows], run
+        core.matrix,
+        (core.intercept, core.epsilons),
+        residuals if rows is None else residuals[rows],
+        run,
     )
     influences = influences.reshape(len(centres) + 1, -1)
     known = np.flatnonzero(~np.isnan(influences[:, 0]))

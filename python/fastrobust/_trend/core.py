@@ -31,7 +31,7 @@ _REFUSALS = {
         "take the median at each x first, or give season as 'month' or as labels"
     ),
     _native.TREND_STATUSES.index("no cycles"): (
-        "autocorrelation='hirsch-slack' needs seasons that all recur in one cyclic order, and "
+        "autocorrelation='hirsch-slack' needs seasons that recur in one cyclic order, and "
         "these labels do not; give season as 'month', 'quarter' or a period in rows"
     ),
 }

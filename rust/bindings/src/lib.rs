@@ -5,6 +5,7 @@ mod estimators;
 mod execute;
 mod python_model;
 mod series;
+mod shapes;
 mod uncertainty;
 
 /// The Rust core of fastrobust. Private: use the names in `fastrobust`.
@@ -29,6 +30,8 @@ mod _native {
     use crate::series::{
         passing_bablok, repeated_median, resample_passing_bablok, theil_sen, trend,
     };
+    #[pymodule_export]
+    use crate::shapes::{find_shapes, shape_distances};
     #[pymodule_export]
     use crate::uncertainty::{noise_of, sandwich, theil_sen_influences};
 }

@@ -1,7 +1,8 @@
 //! The mathematics of fastrobust: exact rank-based regression, and parallel RANSAC.
 //!
-//! Modules import downwards only: [`batch`], then [`regression`] and [`trend`], then [`rank`],
-//! [`ransac`] and [`robust`], then [`slopes`] and [`linear`], then [`numeric`], then [`parallel`].
+//! Modules import downwards only: [`batch`], then [`regression`], [`shapes`] and [`trend`], then
+//! [`rank`], [`ransac`] and [`robust`], then [`slopes`] and [`linear`], then
+//! [`numeric`], then [`parallel`].
 
 pub mod batch;
 mod error;
@@ -12,6 +13,7 @@ pub mod rank;
 pub mod ransac;
 pub mod regression;
 pub mod robust;
+pub mod shapes;
 pub mod slopes;
 pub mod trend;
 

@@ -7,6 +7,7 @@ pub mod lanes;
 mod minimise;
 mod random;
 mod select;
+pub mod space;
 mod spread;
 
 pub use buffer::{Buffer, try_collect, zeroed_vec};

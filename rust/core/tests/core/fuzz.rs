@@ -9,6 +9,7 @@ use fastrobust_core::ransac::Limits;
 use fastrobust_core::regression::{
     Linear, MmSettings, Settings, TheilSenSettings, fit_mm, fit_ransac, fit_theil_sen,
 };
+use fastrobust_core::shapes::{self, Cloud, Constraints, Plane, ShapeSettings, Sphere};
 use fastrobust_core::slopes::Point;
 use fastrobust_core::trend::{Alternative, Correction, Trend, TrendSettings};
 use proptest::prelude::*;
@@ -99,6 +100,18 @@ proptest! {
         if let Ok(fit) = rank::passing_bablok(&Context::new(1).unwrap(), &mut points, Origin::default(), [is_classical, true], method) {
             prop_assert!(fit.slope[0].is_finite() && fit.cusum >= 0.0);
         }
+    }
+
+    #[test]
+    fn shapes_among_points(values in table(3, || prop_oneof![19 => finite(), 1 => Just(f64::NAN)].boxed()), threshold in option::of(finite()), is_flat: bool, seed: u64) {
+        let (context, rows) = (Context::new(1).unwrap(), values.len() / 3);
+        let cloud = Cloud::new(&context, &Matrix::from_columns(rows, &values[..rows * (3 - usize::from(is_flat))])).unwrap();
+        let (constraints, limits) = (Constraints { direction: None, radius: (0.0, f64::INFINITY) }, Limits { max_trials: 40, seed, ..Limits::default() });
+        let settings = ShapeSettings { threshold: threshold.map(f64::abs), constraints, limits, epsilon: f64::EPSILON };
+        let mut found = shapes::find_all::<Sphere>(&cloud, settings, 5, 0).unwrap();
+        found.extend(shapes::find_one::<shapes::Line>(&cloud, settings).ok().flatten());
+        found.extend(shapes::find_one::<Plane>(&cloud, settings).ok().flatten());
+        prop_assert!(found.iter().all(|found| found.inliers.len() == rows && !found.threshold.is_nan()));
     }
 
     #[test]

@@ -1,0 +1,1 @@
+"""Lines, planes, circles and spheres in point clouds."""
