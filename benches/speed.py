@@ -101,7 +101,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
     parser.add_argument("--chart", metavar="PNG", help="also draw time against rows")
+    parser.add_argument(
+        "--simd", choices=["avx2", "best"], default="avx2", help="the widest to use"
+    )
     arguments = parser.parse_args()
+    os.environ["FASTROBUST_SIMD"] = arguments.simd
     if unknown := set(arguments.groups) - set(GROUPS):
         parser.error(f"unknown group: {', '.join(unknown)}")
     warnings.simplefilter("ignore")
@@ -116,7 +120,7 @@ def main() -> None:
         "pymannkendall",
     ]
     print(
-        f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()},",
+        f"{os.cpu_count()} cores, {platform.machine()} up to {arguments.simd}, Python {platform.python_version()},",
         ", ".join(f"{name} {version(name)}" for name in packages),
         end="",
     )

@@ -291,3 +291,22 @@ def test_the_warning_advises_a_smaller_sample_only_where_there_is_one():
         Ransac(residual_threshold=3).fit(problem.X, problem.y)
     with pytest.warns(ConvergenceWarning, match="lower min_samples"):
         Ransac(residual_threshold=3, min_samples=22).fit(problem.X, problem.y)
+
+
+def test_scoring_on_subsamples_first_changes_no_result():
+    problem = make_problem("scatter", 0.4, 70_000, 2, seed=0)
+    order = np.argsort(problem.y)
+    options = {"residual_threshold": 0.3, "max_trials": 150, "stop_probability": 1}
+    native, plain = (
+        Ransac(loss=loss, **options).fit(problem.X[order], problem.y[order])
+        for loss in ("absolute_error", lambda y, fitted: np.abs(y - fitted))
+    )
+    assert native.n_skips_no_inliers_ == plain.n_skips_no_inliers_
+    assert_array_equal(native.inlier_mask_, plain.inlier_mask_)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_many_features_need_few_trials():
+    problem = make_problem("scatter", 0.08, 3000, 120, seed=0)
+    assert Ransac().fit(problem.X, problem.y).n_trials_ < 100
+    assert error_ratios(Ransac, [problem])[0] < 1.2

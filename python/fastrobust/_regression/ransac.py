@@ -33,6 +33,10 @@ from .training import CoreProblem, Training, split_terms
 _DEFAULT_TRIALS = 20_000
 """Enough for 10 features with half of the rows outliers, at the default `stop_probability`."""
 
+_LARGE_SAMPLE = 20
+"""A larger sample is hardly ever free of outliers, and the automatic fit has better starts. So its
+trials fall with the cube of the size, as their cost rises."""
+
 
 class _Options(NamedTuple):
     """The options in the form that the core reads."""
@@ -68,7 +72,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         as likely an outlier as not.
     max_trials : int, optional
         The most samples to try. By default 20,000, with a ``ConvergenceWarning`` if they do not
-        reach `stop_probability`.
+        reach `stop_probability`. Without a threshold, samples of over 20 rows get fewer.
     stop_n_inliers : int, default=inf
         Stop when the best model has this many inliers.
     stop_score : float, default=inf
@@ -302,10 +306,12 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         if not callable(self.loss):
             check_choice("loss", self.loss, "absolute_error", "squared_error")
         threshold, trials = self.residual_threshold, self.max_trials
+        size = self._sample_size(rows, columns)
+        taper = min(1, _LARGE_SAMPLE / size) ** 3 if threshold is None else 1
         return _Options(
-            self._sample_size(rows, columns),
+            size,
             None if threshold is None else check_number("residual_threshold", threshold, 0),
-            _DEFAULT_TRIALS
+            max(round(_DEFAULT_TRIALS * taper), 16)
             if trials is None
             else check_count("max_trials", trials, 0, unlimited=True),
             check_count("max_skips", self.max_skips, 0, unlimited=True),

@@ -82,9 +82,9 @@ impl<'a> Design<'a> {
     }
 
     /// The same columns, on a copy of some rows.
-    pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Self> {
+    pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Design<'static>> {
         let matrix = Matrix::from_columns(rows.len(), self.matrix.copy_rows(context, rows)?);
-        Ok(Self { matrix, features: self.features.clone(), ..*self })
+        Ok(Design { matrix, features: self.features.clone(), intercept: self.intercept })
     }
 
     /// For each feature: its column, its origin, and the factor that standardises it.

@@ -48,13 +48,13 @@ impl<'a> Responses<'a> {
         Ok(Self { values: values.into(), weights: weights.map(Cow::from), spreads, epsilon })
     }
 
-    pub fn subset(&self, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self> {
+    pub fn subset(&self, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Responses<'static>> {
         let mut values = zeroed_vec(self.targets() * rows.len())?;
         for (target, out) in values.chunks_exact_mut(rows.len()).enumerate() {
             TileRows::Listed(rows).gather(self.target(target), 1, out);
         }
         let (weights, spreads) = (weights.map(Cow::from), self.spreads.clone());
-        Ok(Self { values: values.into(), weights, spreads, epsilon: self.epsilon })
+        Ok(Responses { values: values.into(), weights, spreads, epsilon: self.epsilon })
     }
 
     /// The same values, with other weights.

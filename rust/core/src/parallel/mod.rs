@@ -7,7 +7,7 @@ mod pool;
 
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, LazyLock, mpsc};
 use std::time::{Duration, Instant};
 
 use fearless_simd::Level;
@@ -23,6 +23,16 @@ pub(crate) const CHUNK: usize = 1 << 14;
 
 /// Often enough that Ctrl-C feels immediate, and seldom enough that taking the GIL is free.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The widest SIMD level of this processor, or AVX2 if the environment asks for no more.
+static LEVEL: LazyLock<Level> = LazyLock::new(|| {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    if std::env::var_os("FASTROBUST_SIMD").is_some_and(|name| name == "avx2") {
+        return best.as_avx2().map_or(best, fearless_simd::Simd::level);
+    }
+    best
+});
 
 /// The results of the pieces. A short series is one piece, and should not pay for an allocation.
 pub(crate) type Pieces<T> = SmallVec<[T; 1]>;
@@ -48,7 +58,7 @@ impl<'a> Context<'a> {
     /// With one thread, all work stays on the calling thread.
     pub fn new(threads: usize) -> Result<Self> {
         Ok(Self {
-            level: Level::new(),
+            level: *LEVEL,
             pool: (threads > 1).then(|| pool::pool_of(threads)).transpose()?,
             observer: None,
             started: Instant::now(),

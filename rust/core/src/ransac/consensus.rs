@@ -41,7 +41,11 @@ impl<M: Model> Scoring<M::Fit> for InlierCount<'_, M> {
     type Score = Support;
 
     fn score(&self, fits: &[&M::Fit]) -> Result<Vec<Support>> {
-        self.model.supports(fits, self.threshold)
+        self.model.supports(
+            fits,
+            self.threshold,
+            self.best.as_ref().map_or(0.0, |best| best.1.weight),
+        )
     }
 
     fn judge(&mut self, trial: Trial<M::Fit>, support: Support) -> Result<Verdict> {

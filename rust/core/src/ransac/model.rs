@@ -51,8 +51,9 @@ pub(crate) trait Model: Sync {
     fn mark_inliers(&self, fit: &Self::Fit, threshold: f64, inliers: &mut [bool])
     -> Result<Marked>;
 
-    /// Takes many fits at once, so that they can share a pass over the data.
-    fn supports(&self, fits: &[&Self::Fit], threshold: f64) -> Result<Vec<Support>>;
+    /// Takes many fits at once, so that they can share a pass over the data. A fit that cannot reach
+    /// the weight `to_beat` may be given none.
+    fn supports(&self, fits: &[&Self::Fit], threshold: f64, to_beat: f64) -> Result<Vec<Support>>;
 
     /// Whether the caller wants no better fit than this.
     fn is_good_enough(&self, _fit: &Self::Fit, _threshold: f64) -> Result<bool> {

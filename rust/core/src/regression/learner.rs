@@ -27,13 +27,15 @@ pub trait Learner: Regressor {
         Ok((sampler.draw(random)?, None))
     }
 
-    /// The supports of many fits at once, where that beats predicting with each.
+    /// The supports of many fits at once, where that beats predicting with each. A fit that cannot
+    /// reach the weight `to_beat` may be given none.
     fn supports(
         &self,
         _context: &Context,
         _fits: &[&Self::Fit],
         _loss: Loss,
         _threshold: f64,
+        _to_beat: f64,
     ) -> Result<Option<Vec<Support>>> {
         Ok(None)
     }

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::linear::{
     Design, LinearModel, Responses, Rows, STRIP, Span, Tile, TileRows, predict, predict_strip,
 };
-use crate::numeric::Random;
+use crate::numeric::{Random, try_collect};
 use crate::parallel::Context;
 use crate::ransac::{Sampler, Support};
 use crate::robust::Regressor;
@@ -22,21 +22,57 @@ const MODELS_PER_TASK: usize = 64;
 /// Draws of further rows for a singular sample. A level rarer than one in these is looked up.
 const FURTHER_DRAWS: usize = 16 * STRIP;
 
+/// On many rows, a trial is scored on subsamples of these sizes first. It is dropped if it falls this
+/// many standard deviations short of the best, which by Chernoff's bound a better one does less than
+/// once in 1e9 times.
+const SUBSAMPLES: [usize; 3] = [2048, 16_384, 131_072];
+const DEVIATIONS: f64 = 6.7;
+
 pub struct Linear<'a> {
     pub(crate) design: Design<'a>,
     pub(crate) responses: Responses<'a>,
     /// Rows of the whole data that determine every unknown, found when first needed.
     spanning_rows: OnceLock<Vec<u32>>,
+    subsamples: [OnceLock<Box<Linear<'static>>>; 3],
 }
 
 impl<'a> Linear<'a> {
     pub fn new(design: Design<'a>, responses: Responses<'a>) -> Self {
-        Self { design, responses, spanning_rows: OnceLock::new() }
+        Self { design, responses, spanning_rows: OnceLock::new(), subsamples: Default::default() }
+    }
+
+    fn copy_of(
+        &self,
+        context: &Context,
+        rows: &[u32],
+        weights: Option<Vec<f64>>,
+    ) -> Result<Linear<'static>> {
+        Ok(Linear::new(self.design.subset(context, rows)?, self.responses.subset(rows, weights)?))
     }
 
     fn terms<'m>(&self, model: &'m LinearModel, target: usize) -> &'m [f64] {
         let width = self.design.matrix.columns() + 1;
         &model.terms[target * width..][..width]
+    }
+
+    fn tally_all(
+        &self,
+        context: &Context,
+        models: &[&LinearModel],
+        loss: Loss,
+        threshold: f64,
+    ) -> Result<Vec<Support>> {
+        let groups = context.map(models.chunks(MODELS_PER_TASK), |models| {
+            let pieces = context.map_ranges(self.design.rows(), self.design.matrix.piece(), |rows| {
+                dispatch!(context.level(), simd => tally(simd, self, rows, models, loss, threshold))
+            })?;
+            let total = |model: usize| Support {
+                weight: pieces.iter().map(|piece| piece[model].weight).sum(),
+                squares: pieces.iter().map(|piece| piece[model].squares).sum(),
+            };
+            Ok((0..models.len()).map(total).collect::<Vec<_>>())
+        })?;
+        Ok(groups.concat())
     }
 
     /// Swaps the rows of a singular sample that add nothing for rows that do.
@@ -87,7 +123,7 @@ impl Regressor for Linear<'_> {
     }
 
     fn subset(&self, context: &Context, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self> {
-        Ok(Self::new(self.design.subset(context, rows)?, self.responses.subset(rows, weights)?))
+        self.copy_of(context, rows, weights)
     }
 
     fn fit(
@@ -137,21 +173,40 @@ impl Learner for Linear<'_> {
         models: &[&LinearModel],
         loss: Loss,
         threshold: f64,
+        to_beat: f64,
     ) -> Result<Option<Vec<Support>>> {
         if loss == Loss::Custom {
             return Ok(None);
         }
-        let groups = context.map(models.chunks(MODELS_PER_TASK), |models| {
-            let pieces = context.map_ranges(self.design.rows(), self.design.matrix.piece(), |rows| {
-                dispatch!(context.level(), simd => tally(simd, self, rows, models, loss, threshold))
-            })?;
-            let total = |model: usize| Support {
-                weight: pieces.iter().map(|piece| piece[model].weight).sum(),
-                squares: pieces.iter().map(|piece| piece[model].squares).sum(),
-            };
-            Ok((0..models.len()).map(total).collect::<Vec<_>>())
-        })?;
-        Ok(Some(groups.concat()))
+        let (rows, mut alive) = (self.design.rows(), try_collect(0..models.len())?);
+        let chosen = |alive: &[usize]| try_collect(alive.iter().map(|&at| models[at]));
+        let may_screen = to_beat > 0.0 && self.responses.weights.is_none();
+        for (stage, size) in
+            SUBSAMPLES.into_iter().enumerate().filter(|stage| may_screen && 4 * stage.1 <= rows)
+        {
+            if self.subsamples[stage].get().is_none() {
+                let drawn = try_collect(
+                    Random::new(0, stage as u64).spread(size, rows).map(|row| row as u32),
+                )?;
+                let _ = self.subsamples[stage].set(Box::new(self.copy_of(context, &drawn, None)?));
+            }
+            let Some(subsample) = self.subsamples[stage].get() else { continue };
+            let expected = to_beat * size as f64 / rows as f64;
+            let mut supports =
+                subsample.tally_all(context, &chosen(&alive)?, loss, threshold)?.into_iter();
+            alive.retain(|_| {
+                supports
+                    .next()
+                    .is_some_and(|found| found.weight >= expected - DEVIATIONS * expected.sqrt())
+            });
+        }
+        let mut supports = vec![Support::default(); models.len()];
+        for (&at, support) in
+            alive.iter().zip(self.tally_all(context, &chosen(&alive)?, loss, threshold)?)
+        {
+            supports[at] = support;
+        }
+        Ok(Some(supports))
     }
 }
 

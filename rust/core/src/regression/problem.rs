@@ -205,8 +205,8 @@ impl<L: Learner> Model for Problem<'_, L> {
         self.mark(&self.predictions(fit)?, threshold, inliers)
     }
 
-    fn supports(&self, fits: &[&L::Fit], threshold: f64) -> Result<Vec<Support>> {
-        match self.learner.supports(self.context, fits, self.settings.loss, threshold)? {
+    fn supports(&self, fits: &[&L::Fit], threshold: f64, to_beat: f64) -> Result<Vec<Support>> {
+        match self.learner.supports(self.context, fits, self.settings.loss, threshold, to_beat)? {
             Some(supports) => Ok(supports),
             None => fits.iter().map(|fit| self.support(fit, threshold)).collect(),
         }

@@ -162,8 +162,10 @@ impl Scales {
         let count = model.mark_inliers(&figure, threshold, &mut inliers)?.count;
         let is_proper =
             K::extent(cloud.dimensions, spreads(cloud, &figure, &inliers)?) > THINNESS * noise;
-        let support = count.min((self.contrast::<K>(cloud, &figure, false).0 / CLEAR_CONTRAST) as usize);
-        Ok(Band {support,
+        let support =
+            count.min((self.contrast::<K>(cloud, &figure, false).0 / CLEAR_CONTRAST) as usize);
+        Ok(Band {
+            support,
             figure,
             noise,
             threshold,

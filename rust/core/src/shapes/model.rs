@@ -85,7 +85,7 @@ impl<K: Shape> Model for ShapeModel<'_, K> {
         self.cloud.mark::<K>(fit, threshold, &[], inliers)
     }
 
-    fn supports(&self, fits: &[&Figure], threshold: f64) -> Result<Vec<Support>> {
+    fn supports(&self, fits: &[&Figure], threshold: f64, _: f64) -> Result<Vec<Support>> {
         let (cloud, context) = (self.cloud, self.cloud.context);
         let supports = context.map(fits.chunks(TASK_WORK.div_ceil(cloud.len)), |fits| {
             let support = |fit: &&Figure| dispatch!(context.level(), simd => cloud.support::<_, K>(simd, fit, threshold));
