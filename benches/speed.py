@@ -120,7 +120,8 @@ def main() -> None:
         "pymannkendall",
     ]
     print(
-        f"{os.cpu_count()} cores, {platform.machine()} up to {arguments.simd}, Python {platform.python_version()},",
+        f"{os.cpu_count()} cores, {platform.machine()} up to {arguments.simd},",
+        f"Python {platform.python_version()},",
         ", ".join(f"{name} {version(name)}" for name in packages),
         end="",
     )

@@ -158,12 +158,12 @@ class Groups:
                 raise ValueError(
                     f"by={name!r} is also the name of a result column; rename it first"
                 )
-        self.of_row, self._first_rows = _number_groups(list(self.keys.values()))
-        self.count = len(self._first_rows)
+        self.of_row, self._examples = _number_groups(list(self.keys.values()))
+        self.count = len(self._examples)
 
     def key_columns(self, groups: NDArray[Any]) -> dict[Any, Any]:
         """Return the keys of the given groups."""
-        return {name: take(key, self._first_rows[groups]) for name, key in self.keys.items()}
+        return {name: take(key, self._examples[groups]) for name, key in self.keys.items()}
 
 
 def as_names(argument: str, names: Any) -> list[Any]:
@@ -175,7 +175,7 @@ def as_names(argument: str, names: Any) -> list[Any]:
 
 
 def _number_groups(keys: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-    """Return each row's group, numbered in the order of the keys, and each group's first row."""
+    """Return each row's group, numbered in the order of the keys, and a row of each group."""
     import narwhals.stable.v2 as nw
 
     names, rows = [f"key{index}" for index in range(len(keys))], np.arange(len(keys[0]), dtype="i8")
@@ -191,6 +191,13 @@ def _number_groups(keys: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64
             series = series.cast(nw.Float64) + 0.0
         frames.append(nw.maybe_reset_index(series.alias(name).to_frame()))
     table = nw.concat(frames, how="horizontal")
+    if len(keys) == 1 and library_of(keys[0]) == "pandas":
+        # pandas takes three times as long over a window as over this.
+        codes, levels = sys.modules["pandas"].factorize(table[names[0]].to_native(), sort=True)
+        groups = np.where(codes < 0, len(levels), codes).astype(np.int64)
+        some_rows = np.empty(groups.max() + 1, np.int64)
+        some_rows[groups] = rows
+        return groups, some_rows
     table = table.with_columns(row=nw.new_series("row", rows, backend=table.implementation))
     first_of_row = table.select(nw.col("row").min().over(names))["row"].to_numpy()
     firsts = (

@@ -8,7 +8,8 @@ use crate::Result;
 use crate::numeric::space::{Vector, cross, dot, eigen, moved};
 
 /// Steps of Gauss and Newton end when they move the centre by less than this share of the noise.
-const TOLERANCE: f64 = 1e-4;
+/// What is then left is smaller again by about the noise over the radius.
+const TOLERANCE: f64 = 0.02;
 const MOST_STEPS: usize = 12;
 
 /// A shallow arc is well bent at this share of the extent that a flat shape needs.
