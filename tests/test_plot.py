@@ -2,8 +2,22 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
-from fastrobust import Ransac, TheilSen, passing_bablok, plot_fit, siegelslopes, theilslopes, trend
+from fastrobust import (
+    Circle,
+    Line,
+    MMRegressor,
+    Ransac,
+    TheilSen,
+    compare_methods,
+    passing_bablok,
+    plot_fit,
+    siegelslopes,
+    summarize,
+    theilslopes,
+    trend,
+)
 from numpy.testing import assert_allclose
+from scipy import sparse
 
 
 @pytest.fixture(autouse=True)
@@ -65,3 +79,58 @@ def test_a_dated_trend_passes_through_its_data():
 def test_many_series_are_refused():
     with pytest.raises(TypeError, match="one series"):
         plot_fit(trend(np.ones((3, 2))), [1, 2, 3], [1, 2, 3])
+
+
+def band(ax):
+    """Return the least and the greatest y of the band at its left end."""
+    corners = ax.collections[0].get_paths()[0].vertices
+    at_left = corners[corners[:, 0] == corners[:, 0].min(), 1]
+    return at_left.min(), at_left.max()
+
+
+def test_a_summary_has_its_band_and_a_legend_that_hides_nothing(rng):
+    X = np.arange(40.0)[:, None]
+    y = 2 * X[:, 0] - 30 + rng.normal(size=40) + 50 * (X[:, 0] < 3)
+    summary = summarize(MMRegressor().fit(X, y), X, y)
+    ax = plot_fit(summary, X, y)
+    assert len(drawn(ax)["outliers (3)"]) == 3
+    assert_allclose(band(ax), np.ravel(summary.interval(X[:1])))
+    equation = f"y = {summary.coef[1]:.4g} x - {-summary.coef[0]:.4g}"
+    assert equation in [text.get_text() for text in ax.get_legend().get_texts()]
+    assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())
+
+
+def test_a_method_comparison_has_the_identity_on_equal_axes(rng):
+    x, y = np.arange(1.0, 41) + rng.normal(0, 0.2, (2, 40))
+    report = compare_methods(x, y, levels=[x.min()])
+    ax = plot_fit(report, x, y)
+    assert_allclose(*drawn(ax)["y = x"].T)
+    assert (ax.get_xlim(), ax.get_aspect()) == (ax.get_ylim(), 1)
+    assert_allclose(band(ax), x.min() + np.append(report.low_bias, report.high_bias))
+
+
+def test_a_slope_of_a_series_is_drawn_against_its_positions(rng):
+    y = pd.Series(np.arange(21) + rng.normal(size=21), 1990 + np.arange(21))
+    fit = theilslopes(y)
+    ax = plot_fit(fit, None, y)
+    assert_allclose(drawn(ax)["fit"][0], [0, fit.intercept])
+    assert np.ptp(band(ax)) == pytest.approx(10 * (fit.high_slope - fit.low_slope))
+
+
+def test_sparse_features_and_error_bars(rng):
+    x = np.logspace(0, 2, 50)
+    y = x * (rng.normal(2, 0.02, 50) + (np.arange(50) == 0))
+    X = sparse.csr_array(x[:, None])
+    ax = plot_fit(Ransac().fit(X, y, sigma=x), X, y)
+    assert_allclose(drawn(ax)["outliers (1)"], [[1, y[0]]])
+    assert not ax.collections
+
+
+def test_lines_and_circles():
+    angles = np.arange(50) / 8
+    x, y = np.append(3 * np.cos(angles), angles), np.append(3 * np.sin(angles), np.full(50, 5))
+    points = np.column_stack([x, y])
+    assert_allclose(np.hypot(*drawn(plot_fit(Circle.fit(points), x, y))["fit"].T), 3)
+    lines = drawn(plot_fit(Line.find_all(points), x, y))
+    assert_allclose(lines["fit"], [[0, 5], [49 / 8, 5]], atol=1e-9)
+    assert len(lines["others (50)"]) == 50

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from numbers import Integral, Real
 from statistics import NormalDist
 from typing import Any, TypeAlias
@@ -93,11 +93,17 @@ def running(n_jobs: object, verbose: object, title: str, unit: str) -> Iterator[
 
     from tqdm.auto import tqdm
 
-    with tqdm(desc=title, unit=f" {unit}") as bar:
+    with ExitStack() as stack:
+        bars: list[Any] = []
 
         def report(done: int, total: int) -> None:
-            bar.total = total if 0 < total < UNLIMITED else None
-            bar.update(done - bar.n)
+            known = total if 0 < total < UNLIMITED else None
+            # A notebook's bar takes its length when it is made, or reset.
+            if not bars:
+                bars.append(stack.enter_context(tqdm(total=known, desc=title, unit=f" {unit}")))
+            elif known is not None and known != bars[0].total:
+                bars[0].reset(known)
+            bars[0].update(done - bars[0].n)
 
         yield jobs, report
 

@@ -157,7 +157,7 @@ class MMRegressor(LinearRegressor):
                 core.matrix, core.responses, core.intercept, options, run
             )
         self._keep_terms(core.terms(terms), (), core.origins, core.y_origins)
-        self.weights_ = weights
+        self.weights_, self._had_sigma = weights, sigma is not None
         if used is not None:
             self.weights_ = self._weights_of(self._residuals(given, run))
             self.weights_[used] = weights

@@ -213,6 +213,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             options = self._options(*data.features.floats.shape)
             converged = self._search(data, options, run)
 
+        self._had_sigma = sigma is not None
         if used is not None:
             mask = self._losses(given, run) <= self.threshold_
             mask[used] = self.inlier_mask_

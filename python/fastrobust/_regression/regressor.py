@@ -12,12 +12,13 @@ from .._input.features import Values, check_finite, read_features, to_native
 from .._options import Run, check_flag, check_jobs
 from .training import Training, split_terms
 
-_PRIVATE_STATE = ("_origins", "_level", "_weighting", "_reach")
+_PRIVATE_STATE = ("_origins", "_level", "_weighting", "_reach", "_had_sigma")
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A regressor whose fitted state is ``coef_`` and ``intercept_``."""
 
+    _had_sigma = False
     fit_intercept: bool
     n_jobs: int | None
 

@@ -105,7 +105,6 @@ class Summary:
     fit: Any
     _spread: Spread
     _freedom: float
-    _has_sigma: bool
 
     __module__ = "fastrobust"
 
@@ -136,7 +135,7 @@ class Summary:
         fitted = estimator._predict(features, (None, None)).ravel()
         errors = self._spread.of_rows(features)
         if kind == "observation":
-            if (sigma is None) == self._has_sigma:
+            if (sigma is None) == estimator._had_sigma:
                 raise ValueError("pass sigma for the new rows if, and only if, the fit had one")
             levels = 1 if sigma is None else read_sigma(sigma, len(fitted))
             errors = np.hypot(errors, self.scale * levels)

@@ -81,6 +81,8 @@ def summarize(
     seed_from(random_state)
     steps, estimator = split_pipeline(fit)
     _check_estimator(estimator, is_weighted=sample_weight is not None or sigma is not None)
+    if estimator._had_sigma and sigma is None:
+        raise ValueError("the fit was made with sigma; pass it here too")
     arguments = (X if steps is None else steps.transform(X), y, sample_weight, sigma)
     given = Training.read(estimator, arguments, run, reset=False, several=True)
     if given.targets.floats.size != len(given.targets.floats):
@@ -120,7 +122,6 @@ def summarize(
         fit=copy(fit) if fit is estimator else deepcopy(fit),
         _spread=spread,
         _freedom=freedom,
-        _has_sigma=sigma is not None,
     )
 
 

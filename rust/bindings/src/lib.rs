@@ -9,7 +9,8 @@ mod shapes;
 mod uncertainty;
 
 /// The Rust core of fastrobust. Private: use the names in `fastrobust`.
-#[pyo3::pymodule]
+// The pool is looked up under the GIL, so a free-threaded Python must turn it on.
+#[pyo3::pymodule(gil_used = true)]
 mod _native {
     use fastrobust_core::batch::Line;
     use fastrobust_core::trend::{Status, Trend};

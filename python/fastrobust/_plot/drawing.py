@@ -1,0 +1,116 @@
+"""What all plots share: the points, the labels and the legend."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._input.arrays import Array, missing_in, to_real
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_MOST_POINTS = 20_000
+"""More markers than this only fill the same pixels again."""
+
+_FEWEST_POINTS = 2_000
+"""A rare class is thinned no further than this, so that it still shows."""
+
+_VIEW_SPREADS = 150
+"""Values beyond this many median deviations, such as fill values, stay out of view."""
+
+
+def to_floats(values: Any, name: str) -> Array:
+    """Return floats, with NaN for gaps."""
+    array = to_real(values, name)
+    return np.where(missing_in(array), np.nan, np.ma.getdata(array)).astype(np.float64)
+
+
+def name_of(values: Any, default: str) -> str:
+    """Return the name of a column."""
+    columns = list(getattr(values, "column_names", getattr(values, "columns", ())))
+    name = columns[0] if len(columns) == 1 else getattr(values, "name", None)
+    return default if name is None or name == "" else str(name)
+
+
+def in_view(values: Array) -> Array:
+    """Mark the values that are neither missing nor wild."""
+    if values.dtype.kind == "M":
+        return np.asarray(~np.isnat(values))
+    known = values[~np.isnan(values)]
+    if not known.size:
+        return np.zeros(len(values), dtype=bool)
+    probe = (
+        np.random.default_rng(0).choice(known, _FEWEST_POINTS)
+        if len(known) > _FEWEST_POINTS
+        else known
+    )
+    distances = np.abs(probe - np.median(probe))
+    spread = np.median(distances) or np.inf
+    is_near: Array = np.abs(values - np.median(probe)) <= _VIEW_SPREADS * spread
+    return is_near
+
+
+def draw_points(
+    ax: "Axes", across: Array, values: Array, classes: list[tuple[str, str, Any]], shown: Array
+) -> None:
+    """Draw each class, which is a name, a colour and a mask. Large ones are thinned at random."""
+    share = min(1, _MOST_POINTS / max(len(values), 1))
+    crowding = max(1, min(len(values), _MOST_POINTS) / 300)
+    style: dict[str, Any] = {
+        "markersize": 5 / crowding**0.25,
+        "alpha": 0.8 / crowding**0.2,
+        "markeredgewidth": 0,
+    }
+    for name, colour, members in classes:
+        rows, total = np.flatnonzero(members & shown), int(members.sum())
+        label = (
+            f"{name} ({total:,})"
+            if len(rows) == total
+            else f"{name} ({total:,}; {total - len(rows):,} off scale)"
+        )
+        count = max(int(share * len(rows)), _FEWEST_POINTS)
+        if len(rows) > count:
+            rows = np.random.default_rng(0).choice(rows, count, replace=False)
+        ax.plot(
+            across[rows],
+            values[rows],
+            "o",
+            color=colour,
+            label=label,
+            rasterized=crowding > 10,
+            **style,
+        )
+
+
+def along(across: Array, shown: Array) -> Array:
+    """Return enough of the shown rows to draw a curve through, from left to right."""
+    rows = np.flatnonzero(shown)
+    if len(rows):
+        ends = rows[[across[rows].argmin(), across[rows].argmax()]]
+        rows = np.append(rows[:: max(1, len(rows) // _FEWEST_POINTS)], ends)
+    return rows[np.argsort(across[rows])]
+
+
+def draw_band(ax: "Axes", across: Array, limits: Any, label: str) -> None:
+    """Shade between two curves, unless they are infinite."""
+    if np.isfinite(limits).all():
+        ax.fill_between(across, *limits, color="black", alpha=0.1, linewidth=0, label=label)
+
+
+def finish(ax: "Axes", names: list[str], equation: str = "fit") -> None:
+    """Label the axes, and put the legend below them, where it hides no point."""
+    ax.set_xlabel(names[0], parse_math=False)
+    ax.set_ylabel(names[1], parse_math=False)
+    handles, labels = ax.get_legend_handles_labels()
+    legend = ax.legend(
+        handles,
+        [equation if label == "fit" else label for label in labels],
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        borderaxespad=3.5,
+        ncols=2,
+        frameon=False,
+    )
+    for handle in legend.legend_handles:
+        if handle is not None and hasattr(handle, "set_markersize"):
+            handle.set(alpha=1, markersize=5)

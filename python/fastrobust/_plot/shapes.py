@@ -1,0 +1,48 @@
+"""Lines and circles among their points."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._input.arrays import Array
+from .._shapes.flat import Line
+from .._shapes.round import Circle
+from .drawing import draw_points, in_view
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
+    """Draw the points by whether a shape holds them, and each shape."""
+    for shape in shapes:
+        if not (isinstance(shape, Circle) or (isinstance(shape, Line) and len(shape.point) == 2)):
+            raise TypeError(
+                f"plot_fit draws lines and circles in two dimensions; got {shape!r:.80}"
+            )
+    points, shown = np.column_stack([x, y]), in_view(x) & in_view(y)
+    masks = [shape.distance(points) <= shape.threshold for shape in shapes]
+    is_held = np.any([np.zeros(len(x), bool), *masks], axis=0)
+    classes = [("inliers", "C0", is_held), ("others", "C1", ~is_held & ~np.isnan(x + y))]
+    draw_points(ax, x, y, classes, shown)
+    for shape, mask in zip(shapes, masks, strict=True):
+        if isinstance(shape, Circle):
+            angles = np.linspace(0, 2 * np.pi, 200)
+            curve = shape.center + shape.radius * np.column_stack([np.cos(angles), np.sin(angles)])
+        else:
+            places = np.append((points[mask & shown] - shape.point) @ shape.direction, 0)
+            curve = shape.point + np.outer([places.min(), places.max()], shape.direction)
+        label = "fit" if shape is shapes[0] else None
+        ax.plot(*curve.T, color="black", linewidth=1.5, label=label)
+    ax.set_aspect("equal")
+
+
+def describe(shapes: list[Any]) -> str:
+    """Return the equation of one shape, or else their number."""
+    if len(shapes) != 1:
+        return f"{len(shapes)} shapes"
+    (shape,) = shapes
+    if isinstance(shape, Circle):
+        return "(x {:+.4g})² + (y {:+.4g})² = {:.4g}²".format(*-shape.center, shape.radius)
+    normal = np.array([-shape.direction[1], shape.direction[0]])
+    return "{:.4g} x {:+.4g} y = {:.4g}".format(*normal, normal @ shape.point)
