@@ -52,6 +52,7 @@ FUNCTIONS = {
     "theilslopes": lambda x, y: fr.theilslopes(y, x, nan_policy="omit"),
     "siegelslopes": lambda x, y: fr.siegelslopes(y, x, nan_policy="omit"),
     "passing_bablok": fr.passing_bablok,
+    "compare_methods": lambda x, y: fr.compare_methods(x, y, resamples=39).lines,
     "plot_fit": lambda x, y: np.concatenate(
         fr.plot_fit(fr.theilslopes(Y, X), x, y, ax=Figure().subplots()).lines[0].get_data()
     ),

@@ -174,3 +174,8 @@ def test_the_coins_of_a_photograph():
 def test_bad_input_is_named(shape, points, options, words, threshold):
     with pytest.raises(ValueError, match=words):
         shape.fit(points, threshold=threshold, **options)
+
+
+def test_the_fewest_points_give_their_shape():
+    assert_allclose(Plane.fit(np.eye(3)).equation, np.array([1, 1, 1, -1]) / np.sqrt(3))
+    assert Sphere.fit([*np.eye(3), [-1, 0, 0]]).radius == pytest.approx(1)

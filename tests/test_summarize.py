@@ -150,3 +150,10 @@ def test_other_fits_are_refused():
         summary_of(Ransac(), X, np.column_stack([y, y]))
     with pytest.raises(ValueError, match="pass sigma"):
         summary_of(Ransac(), X, y, sigma=np.arange(1, 31)).interval(X, "observation")
+
+
+@each
+@pytest.mark.filterwarnings("ignore:Most rows lie exactly")
+def test_two_rows_cannot_tell_their_error(estimator):
+    with pytest.raises(ValueError, match="more rows"):
+        summary_of(estimator(), [[0], [1]], [0, 1])

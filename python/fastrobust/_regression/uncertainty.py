@@ -95,7 +95,7 @@ def summarize(
     if used is not None:
         residuals, mask = residuals[used], mask[used]
     intercept = estimator._has_intercept()
-    unknowns = np.count_nonzero(estimator.coef_) + intercept
+    unknowns = int(np.count_nonzero(estimator.coef_)) + intercept
     scale = _native.noise_of(residuals, mask, unknowns, run)
     find = _theil_sen_spread if isinstance(estimator, TheilSen) else _sandwich_spread
     spread = find(estimator, given.take(used), residuals, mask, scale, run)
@@ -103,7 +103,8 @@ def summarize(
     first = 0 if intercept else 1
     factor = spread.at_zero()[first:]
     coef = np.append(estimator.intercept_, estimator.coef_)[first:]
-    freedom = float(np.count_nonzero(mask) - np.count_nonzero(~np.isnan(factor[:, 0])))
+    unknowns = max(unknowns, int(np.count_nonzero(~np.isnan(factor).any(axis=1))))
+    freedom = float(np.count_nonzero(mask) - unknowns)
     if freedom < 1:
         raise ValueError(
             f"the fit has {len(coef)} terms and {mask.sum()} inliers, which leaves none to tell "

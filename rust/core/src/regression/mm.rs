@@ -164,8 +164,9 @@ impl<'a> Data<'a> {
     }
 
     fn rounding(&self, fit: &LinearModel) -> f64 {
-        (self.design.rounding(&fit.terms) + self.responses.rounding(0))
-            .clamp(f64::MIN_POSITIVE, f64::MAX)
+        bounded(self.design.rounding(&fit.terms) + self.responses.rounding(0))
+            .abs()
+            .max(f64::MIN_POSITIVE)
     }
 
     fn residuals(&self, fit: &LinearModel) -> Result<Buffer<f64>> {

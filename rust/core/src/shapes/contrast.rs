@@ -238,8 +238,10 @@ fn spreads(cloud: &Cloud, figure: &Figure, inliers: &[bool]) -> Result<[f64; 3]>
     for (spread, (variance, axis)) in spreads.iter_mut().zip(axes) {
         let places =
             try_collect(points.iter().map(|&point| dot(moved(point, -1.0, centre), axis)))?;
-        *spread = (Spread::of(cloud.context, &places)?.deviation / NORMAL_MAD)
-            .min(variance.max(0.0).sqrt());
+        let robust = Spread::of(cloud.context, &places)?.deviation / NORMAL_MAD;
+        // Among the fewest points, none is a stray.
+        let has_spares = points.len() > 2 * (cloud.dimensions + 1);
+        *spread = variance.max(0.0).sqrt().min(if has_spares { robust } else { f64::INFINITY });
     }
     spreads.sort_by(f64::total_cmp);
     Ok(spreads)
