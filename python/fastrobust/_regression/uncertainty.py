@@ -253,8 +253,9 @@ def _theil_sen_spread(
         run,
     )
     influences = influences.reshape(len(centres) + 1, -1)
-    known = np.flatnonzero(~np.isnan(influences[:, 0]))
     sizes = np.maximum(influences.max(axis=1), -influences.min(axis=1))
+    known = np.flatnonzero(np.isfinite(sizes))
+    influences[~np.isfinite(sizes)] = 0
     influences /= np.where(sizes > 0, sizes, 1)[:, None]
     variances, axes = np.linalg.eigh((influences @ influences.T)[np.ix_(known, known)])
     factor = np.full((len(sizes), len(known)), np.nan)
