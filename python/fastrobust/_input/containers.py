@@ -8,7 +8,7 @@ import numpy as np
 
 from .._options import check_axis
 from .arrays import Array, has_large_integers, to_array, to_real
-from .tables import TABLE_LIBRARIES, Table, collected, is_table, library_of
+from .tables import Table, collected, is_table, library_of
 from .times import to_seconds
 
 Find: TypeAlias = Callable[[Any, Any], Any]
@@ -200,6 +200,6 @@ def open_container(y: Any, x: Any, axis: int, dim: Hashable) -> Container:
         )
     if library == "xarray":
         return DataArray(y, x, dim)
-    if library in TABLE_LIBRARIES and is_table(y):
+    if is_table(y):
         return (PandasFrame if library == "pandas" else WideTable)(y, x, axis)
     return (PandasSeries if library == "pandas" and hasattr(y, "index") else Container)(y, x, axis)
