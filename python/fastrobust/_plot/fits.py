@@ -23,8 +23,8 @@ def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
 
     One feature gives the points and the line; several give residuals against fitted values.
     Outliers are marked, and a band shows the interval of a summary, a slope or a method comparison,
-    or the threshold of `Ransac`. Large data is thinned at random, and the legend counts any points
-    that lie too far out to show.
+    or the threshold of `Ransac`. Among residuals, a summary's interval is a bar for each row. Large
+    data is thinned at random, and the legend counts any points that lie too far out to show.
 
     Parameters
     ----------
@@ -101,6 +101,7 @@ def _plot_estimator(ax: "Axes", fit: Any, x: Any, y: Array, names: list[str]) ->
     values, is_line = y.ravel(), across is not None and model is last
     shown = in_view(values) & in_view(fitted if across is None else across)
     base = np.zeros(len(values))
+    shows_residuals = across is None
     if across is None:
         across, base, names = fitted, fitted, [f"fitted {names[1]}", "residual"]
 
@@ -110,7 +111,12 @@ def _plot_estimator(ax: "Axes", fit: Any, x: Any, y: Array, names: list[str]) ->
     ax.plot(across[rows], curve, color="black", linewidth=1.5, label="fit")
     if summary is not None:
         limits = (np.array(summary.interval(x)) - base)[:, rows]
-        draw_band(ax, across[rows], limits, f"{100 * summary.confidence:g}% interval")
+        label = f"{100 * summary.confidence:g}% interval"
+        if shows_residuals:
+            # Rows with the same fitted value have different intervals, so these form no band.
+            ax.vlines(across[rows], *limits, color="0.8", zorder=1, label=f"{label} of the fit")
+        else:
+            draw_band(ax, across[rows], limits, label)
     elif isinstance(getattr(last, "loss", None), str) and not last._had_sigma:
         reach = last.threshold_ ** (0.5 if last.loss == "squared_error" else 1)
         draw_band(ax, across[rows], (curve - reach, curve + reach), "threshold")
