@@ -25,6 +25,7 @@ def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
     is_held = np.any([np.zeros(len(x), bool), *masks], axis=0)
     classes = [("inliers", "C0", is_held), ("others", "C1", ~is_held & ~np.isnan(x + y))]
     draw_points(ax, x, y, classes, shown)
+    extent = ax.dataLim.frozen()
     for shape, mask in zip(shapes, masks, strict=True):
         if isinstance(shape, Circle):
             angles = np.linspace(0, 2 * np.pi, 200)
@@ -34,6 +35,8 @@ def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
             curve = shape.point + np.outer([places.min(), places.max()], shape.direction)
         label = "fit" if shape is shapes[0] else None
         ax.plot(*curve.T, color="black", linewidth=1.5, label=label)
+    # The view is that of the points, however large the circle through a short arc.
+    ax.dataLim.set(extent)
     ax.set_aspect("equal")
 
 
