@@ -41,11 +41,11 @@ def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
 
 
 def describe(shapes: list[Any]) -> str:
-    """Return the equation of one shape, or else their number."""
+    """Return the figures of one shape, or else the number of shapes."""
     if len(shapes) != 1:
         return f"{len(shapes)} shapes"
     (shape,) = shapes
     if isinstance(shape, Circle):
-        return "(x {:+.4g})² + (y {:+.4g})² = {:.4g}²".format(*-shape.center, shape.radius)
+        return "centre ({:.4g}, {:.4g}), radius {:.4g}".format(*shape.center, shape.radius)
     normal = np.array([-shape.direction[1], shape.direction[0]])
     return "{:.4g} x {:+.4g} y = {:.4g}".format(*normal, normal @ shape.point)
