@@ -7,16 +7,21 @@ export PATH := $(BIN):$(PATH)
 
 .PHONY: build demo test lint format fuzz bench accuracy real wheel wheel-test
 
-.venv/installed: pyproject.toml
+.venv/created:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --upgrade "pip>=25.1"
+	touch $@
+
+.venv/installed: pyproject.toml | .venv/created
 	$(BIN)/python -m pip install --group dev
 	touch $@
 
 build: .venv/installed
 	$(BIN)/maturin develop --release --locked
 
-demo: build
+# Through pip, because `maturin develop` installs the whole dev group.
+demo: .venv/created
+	$(BIN)/python -m pip install --group demo --editable .
 	$(BIN)/python examples/demo.py
 
 test: build

@@ -1,6 +1,6 @@
 """Fit real data with TheilSen and Ransac, and time them beside scikit-learn.
 
-The data is Brownlee's stack loss plant (1960) and the weekly Mauna Loa CO2 record of Keeling and
+The data is Brownlee's stack loss plant (1965) and the weekly Mauna Loa CO2 record of Keeling and
 Whorf (2004). Both are in the public domain, and ship with statsmodels.
 """
 
