@@ -9,6 +9,15 @@ import numpy as np
 class TheilslopesResult(NamedTuple):
     """The result of `theilslopes`: floats for one series, else arrays.
 
+    Attributes
+    ----------
+    slope : float or ndarray
+        The median of the slopes between pairs of points.
+    intercept : float or ndarray
+        The value of the line at x = 0.
+    low_slope, high_slope : float or ndarray
+        Sen's interval for the slope.
+
     Examples
     --------
     >>> from fastrobust import theilslopes
@@ -24,6 +33,13 @@ class TheilslopesResult(NamedTuple):
 class SiegelslopesResult(NamedTuple):
     """The result of `siegelslopes`: floats for one series, else arrays.
 
+    Attributes
+    ----------
+    slope : float or ndarray
+        The repeated median of the slopes between pairs of points.
+    intercept : float or ndarray
+        The value of the line at x = 0.
+
     Examples
     --------
     >>> from fastrobust import siegelslopes
@@ -36,6 +52,17 @@ class SiegelslopesResult(NamedTuple):
 
 class PassingBablokResult(NamedTuple):
     """The result of `passing_bablok`.
+
+    Attributes
+    ----------
+    slope, intercept : float
+        The line.
+    low_slope, high_slope, low_intercept, high_intercept : float
+        Their intervals. A limit that too few points leave open is infinite.
+    linearity_pvalue : float
+        The cusum test. A small value speaks against a straight line.
+    n : int
+        The number of complete pairs.
 
     Examples
     --------
@@ -58,6 +85,28 @@ class PassingBablokResult(NamedTuple):
 class TrendResult:
     """The result of `trend` and `rolling_trend`: numbers for one series, else arrays.
 
+    Attributes
+    ----------
+    slope : float or ndarray
+        The median of the slopes between pairs of values, per unit of x or per `per`.
+    intercept : float or ndarray
+        The median of ``y - slope * x``. For times, that is the value at 1970-01-01.
+    low_slope, high_slope : float or ndarray
+        Sen's two-sided interval at `confidence`. It is infinite where there are too few values.
+    pvalue : float or ndarray
+        The Mann-Kendall test. It is exact up to 10 values without ties, seasons or a correction.
+    tau : float or ndarray
+        Kendall's tau-b, the rank correlation of y with x.
+    s : float or ndarray
+        The number of rising pairs less the number of falling ones.
+    z : float or ndarray
+        `s` over its standard deviation, which allows for ties in x and y, with a continuity
+        correction.
+    n : int or ndarray
+        The number of values used.
+    per : str, duration or None
+        The unit of time that was asked for, which places the line on a time axis.
+
     Examples
     --------
     >>> from fastrobust import trend
@@ -77,7 +126,6 @@ class TrendResult:
     z: Any
     n: Any
     per: Any = field(default=None, repr=False)
-    """The unit of time that was asked for, which places the line on a time axis."""
 
     @classmethod
     def of(cls, arrays: dict[str, Any], per: Any) -> Self:

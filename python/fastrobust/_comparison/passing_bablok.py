@@ -47,6 +47,34 @@ def passing_bablok(
     --------
     compare_methods : Bootstrap intervals, which also hold where the error is a percentage.
 
+    Notes
+    -----
+    Vertical pairs count as infinite slopes, and identical points are left out. If one power of ten
+    turns all values into integers below 2^53, the fit is made on those, so the rule for slopes of
+    -1 does not depend on float rounding. float32 is read as up to six digits.
+
+    "classical" is the rule of [1]_. A limit whose rank is out of range is infinite, and falling
+    data is an error. Where x spans 0, the intercept's interval also takes in the uncertainty of the
+    median residual, without which it would be far too narrow.
+
+    "equivariant" [2]_ is the median absolute slope, with the sign of Kendall's tau. Its intervals
+    are symmetric and come from standard errors, as in R's ``mcr``. The intercept's limits are close
+    to those of ``mcr`` but not identical, and with many identical points so are the slope's. Below
+    6 pairs they are infinite, and on few more their variance has a floor.
+
+    In the cusum test, with ``l`` points above the line and ``L`` below, these score ``sqrt(L / l)``
+    and ``-sqrt(l / L)``. The scores are summed in the order of the points along the line, and the
+    largest absolute sum, over ``sqrt(l + L)``, is compared with Kolmogorov's distribution. Points
+    at one place along the line enter together.
+
+    References
+    ----------
+    .. [1] Passing, H. and Bablok, W. (1983). "A new biometrical procedure for testing the equality
+       of measurements from two different analytical methods". *Journal of Clinical Chemistry and
+       Clinical Biochemistry* 21, 709-720.
+    .. [2] Raymaekers, J. and Dufey, F. (2022). "Equivariant Passing-Bablok regression in
+       quasilinear time". arXiv:2202.08060.
+
     Examples
     --------
     >>> from fastrobust import passing_bablok

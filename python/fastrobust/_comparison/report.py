@@ -120,6 +120,28 @@ def compare_methods(
     MethodComparison
         The line, the bias at each level, and the limits of agreement.
 
+    See Also
+    --------
+    passing_bablok : The same line with analytical limits, in far less time on large data.
+
+    Notes
+    -----
+    The report is that of [1]_: the line of [2]_, with percentile limits from the bootstrap [3]_,
+    and the limits of agreement of [4]_. Those last come from the mean and the standard deviation of
+    the differences, so unlike the line they are not robust.
+
+    References
+    ----------
+    .. [1] CLSI (2018). *EP09c: Measurement Procedure Comparison and Bias Estimation Using Patient
+       Samples*. Clinical and Laboratory Standards Institute.
+    .. [2] Passing, H. and Bablok, W. (1983). "A new biometrical procedure for testing the equality
+       of measurements from two different analytical methods". *Journal of Clinical Chemistry and
+       Clinical Biochemistry* 21, 709-720.
+    .. [3] Efron, B. (1979). "Bootstrap methods: another look at the jackknife". *The Annals of
+       Statistics* 7, 1-26.
+    .. [4] Bland, J. M. and Altman, D. G. (1986). "Statistical methods for assessing agreement
+       between two methods of clinical measurement". *The Lancet* 327, 307-310.
+
     Examples
     --------
     >>> from fastrobust import compare_methods

@@ -52,6 +52,15 @@ def grouped_fit(
         ``coef_<name>`` for each feature, ``n`` and ``n_inliers``. A group that cannot be fitted
         has missing values and its ``n``.
 
+    See Also
+    --------
+    MMRegressor, Ransac, TheilSen : The estimators, and their references.
+
+    Notes
+    -----
+    Each row equals the estimator's own fit of that group's complete rows. Warnings about single
+    fits are not raised.
+
     Examples
     --------
     >>> import pandas as pd

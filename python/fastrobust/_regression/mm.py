@@ -81,9 +81,19 @@ class MMRegressor(LinearRegressor):
     --------
     summarize : Standard errors and intervals for the fit.
 
+    Notes
+    -----
+    The estimator is that of [1]_, with bisquare weights. The S-estimate is sought as in [2]_, from
+    samples that are drawn as in [3]_ so that dummy columns do not make them singular.
+
     References
     ----------
-    Yohai (1987), "High breakdown-point and high efficiency robust estimates for regression".
+    .. [1] Yohai, V. J. (1987). "High breakdown-point and high efficiency robust estimates for
+       regression". *The Annals of Statistics* 15, 642-656.
+    .. [2] Salibian-Barrera, M. and Yohai, V. J. (2006). "A fast algorithm for S-regression
+       estimates". *Journal of Computational and Graphical Statistics* 15, 414-427.
+    .. [3] Koller, M. and Stahel, W. A. (2017). "Nonsingular subsampling for regression S estimators
+       with categorical predictors". *Computational Statistics* 32, 631-646.
 
     Examples
     --------

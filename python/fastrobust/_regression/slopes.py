@@ -69,6 +69,21 @@ def theilslopes(
     --------
     trend : Also gives a p-value, and takes dates.
 
+    Notes
+    -----
+    The slope is that of [1]_, and the interval that of [2]_. Both are selected without listing the
+    pairs, as in [3]_.
+
+    References
+    ----------
+    .. [1] Theil, H. (1950). "A rank-invariant method of linear and polynomial regression analysis",
+       I to III. *Proceedings of the Koninklijke Nederlandse Akademie van Wetenschappen* 53,
+       386-392, 521-525 and 1397-1412.
+    .. [2] Sen, P. K. (1968). "Estimates of the regression coefficient based on Kendall's tau".
+       *Journal of the American Statistical Association* 63, 1379-1389.
+    .. [3] Dillencourt, M. B., Mount, D. M. and Netanyahu, N. S. (1992). "A randomized algorithm for
+       slope selection". *International Journal of Computational Geometry & Applications* 2, 1-27.
+
     Examples
     --------
     >>> from fastrobust import theilslopes
@@ -119,6 +134,19 @@ def siegelslopes(
     SiegelslopesResult
         A named tuple of ``slope`` and ``intercept``. A series with fewer than two different x
         gives NaN and a ``RuntimeWarning``.
+
+    See Also
+    --------
+    theilslopes : Withstands fewer outliers, and has an interval.
+
+    Notes
+    -----
+    The estimator is that of [1]_. It has no interval, and is noisier than Theil-Sen on clean data.
+
+    References
+    ----------
+    .. [1] Siegel, A. F. (1982). "Robust regression using repeated medians". *Biometrika* 69,
+       242-244.
 
     Examples
     --------

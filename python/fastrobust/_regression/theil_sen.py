@@ -55,6 +55,21 @@ class TheilSen(LinearRegressor):
     --------
     Ransac : Withstands more outliers.
 
+    Notes
+    -----
+    The line for one feature is that of [1]_ and [2]_. Its slope is selected without listing the
+    pairs, as in [3]_.
+
+    References
+    ----------
+    .. [1] Theil, H. (1950). "A rank-invariant method of linear and polynomial regression analysis",
+       I to III. *Proceedings of the Koninklijke Nederlandse Akademie van Wetenschappen* 53,
+       386-392, 521-525 and 1397-1412.
+    .. [2] Sen, P. K. (1968). "Estimates of the regression coefficient based on Kendall's tau".
+       *Journal of the American Statistical Association* 63, 1379-1389.
+    .. [3] Dillencourt, M. B., Mount, D. M. and Netanyahu, N. S. (1992). "A randomized algorithm for
+       slope selection". *International Journal of Computational Geometry & Applications* 2, 1-27.
+
     Examples
     --------
     >>> from fastrobust import TheilSen

@@ -66,6 +66,23 @@ def summarize(
     Summary
         It prints as a table.
 
+    Notes
+    -----
+    `MMRegressor` and `Ransac` get the sandwich covariance of their own weight function, with each
+    row's score corrected for its leverage as in HC3 [1]_. Rows that just missed the cut widen it on
+    small data. `TheilSen` gets the covariance of each row's share of Kendall's S, scaled as in
+    Sen's interval [2]_. Limits use Student's t.
+
+    Nothing is resampled, so a summary costs about as much as a fit, and at most four.
+
+    References
+    ----------
+    .. [1] MacKinnon, J. G. and White, H. (1985). "Some heteroskedasticity-consistent covariance
+       matrix estimators with improved finite sample properties". *Journal of Econometrics* 29,
+       305-325.
+    .. [2] Sen, P. K. (1968). "Estimates of the regression coefficient based on Kendall's tau".
+       *Journal of the American Statistical Association* 63, 1379-1389.
+
     Examples
     --------
     >>> import numpy as np

@@ -65,6 +65,10 @@ def grouped_trend(
         Of the same library as `frame`, in memory, sorted by the keys. The keys come first, then
         ``variable`` if `y` is a list and `x` if there are windows, and then the fields of `trend`.
 
+    See Also
+    --------
+    trend : The options, the fields and the references.
+
     Examples
     --------
     >>> import pandas as pd

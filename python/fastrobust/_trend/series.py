@@ -83,6 +83,30 @@ def trend(
     grouped_trend : A trend per group of a table.
     rolling_trend : A trend per window.
 
+    Notes
+    -----
+    The slope and its interval are those of [1]_, and the test is that of [2]_ and [3]_. Seasons
+    follow [4]_. "prewhiten" extends [5]_ to gaps and uneven steps, "hamed-rao" follows [6]_, and
+    "hirsch-slack" follows [7]_.
+
+    Without `autocorrelation` the test takes the values to be independent, and finds too many trends
+    where each value resembles the last.
+
+    References
+    ----------
+    .. [1] Sen, P. K. (1968). "Estimates of the regression coefficient based on Kendall's tau".
+       *Journal of the American Statistical Association* 63, 1379-1389.
+    .. [2] Mann, H. B. (1945). "Nonparametric tests against trend". *Econometrica* 13, 245-259.
+    .. [3] Kendall, M. G. (1975). *Rank Correlation Methods*. Griffin, London.
+    .. [4] Hirsch, R. M., Slack, J. R. and Smith, R. A. (1982). "Techniques of trend analysis for
+       monthly water quality data". *Water Resources Research* 18, 107-121.
+    .. [5] von Storch, H. (1995). "Misuses of statistical analysis in climate research". In
+       *Analysis of Climate Variability*, 11-26. Springer.
+    .. [6] Hamed, K. H. and Rao, A. R. (1998). "A modified Mann-Kendall trend test for
+       autocorrelated data". *Journal of Hydrology* 204, 182-196.
+    .. [7] Hirsch, R. M. and Slack, J. R. (1984). "A nonparametric trend test for seasonal data with
+       serial dependence". *Water Resources Research* 20, 727-732.
+
     Examples
     --------
     >>> import numpy as np

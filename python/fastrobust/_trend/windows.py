@@ -54,6 +54,10 @@ def rolling_trend(
         The fields of `trend`, each shaped as `y`. A Series gives a DataFrame with its index, and
         a DataFrame one whose columns are ``(field, column)``.
 
+    See Also
+    --------
+    trend : The options, the fields and the references.
+
     Examples
     --------
     >>> from fastrobust import rolling_trend
