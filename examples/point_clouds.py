@@ -24,11 +24,12 @@ coins = Circle.find_all(edges)
 print(f"{len(coins)} circles among {len(edges):,} edge pixels")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 3.8), layout="constrained")
-left.imshow(np.where(floor.inlier_mask.reshape(*depth.shape, 1), photo // 2 + [0, 110, 0], photo))
+grey = photo.mean(axis=2, keepdims=True) / 255
+left.imshow(np.where(floor.inlier_mask.reshape(grey.shape), grey * [0.4, 1, 0.4], grey))
 left.set(title="Plane.fit: its inliers in green", xticks=[], yticks=[])
 right.imshow(data.coins(), cmap="gray")
 right.plot(*edges.T, ",", color="yellow")
 for coin in coins:
-    right.add_patch(plt.Circle(coin.center, coin.radius, fill=False, color="red"))
+    right.add_artist(plt.Circle(coin.center, coin.radius, fill=False, color="red"))
 right.set(title="Circle.find_all on the edge pixels", xticks=[], yticks=[])
 figure.savefig(figure_path, dpi=100)

@@ -103,8 +103,12 @@ ours, theirs = (
 print(f"\nTuned, {rows} rows: {1000 * ours:.1f} ms, against scikit-learn's {1000 * theirs:.1f} ms.")
 
 figure, (left, right) = plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
-left.plot(np.array(sizes) / 1000, errors, "o-", label=["tuned", "untuned"])
+for column, style, label in zip(
+    np.transpose(errors), ["o-", "x--"], ["tuned", "untuned"], strict=True
+):
+    left.plot(np.array(sizes) / 1000, column, style, label=label)
 left.set(xlabel="thousands of rows", ylabel="RMS distance from the true curve")
+left.set_ylim(0, 1.5 * np.max(errors))
 left.legend()
 right.plot(X, y, ".", color="0.75", markersize=1)
 right.plot(GRID, tuned.predict(GRID), label="tuned")
