@@ -5,7 +5,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PIP_QUIET := 1
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo test lint format fuzz bench accuracy real wheel wheel-test
+.PHONY: build demo docs pictures test lint format fuzz bench accuracy real wheel wheel-test
 
 .venv/created:
 	$(PYTHON) -m venv .venv
@@ -23,6 +23,12 @@ build: .venv/installed
 demo: .venv/created
 	$(BIN)/python -m pip install --group demo --editable .
 	$(BIN)/python examples/demo.py
+
+docs: build
+	$(BIN)/sphinx-build --quiet --fail-on-warning $(ARGS) docs docs/_build
+
+pictures: build
+	REDRAW=1 $(BIN)/pytest -q tests/test_docs.py $(ARGS)
 
 test: build
 	cargo test --locked --package fastrobust-core

@@ -17,6 +17,26 @@ jobs:
         with:
           python-version: "3.11"
       - run: .ci/run
+      - uses: actions/upload-pages-artifact@v4
+        with:
+          path: docs/_build
+
+  # To publish the manual, set the source of Pages to "GitHub Actions" in the repository's
+  # settings, and the repository variable PUBLISH_DOCS to "true".
+  pages:
+    if: github.event_name == 'push' && vars.PUBLISH_DOCS == 'true'
+    needs: checks
+    runs-on: ubuntu-24.04
+    permissions:
+      pages: write
+      id-token: write
+    concurrency: pages
+    environment:
+      name: github-pages
+      url: ${{ steps.deploy.outputs.page_url }}
+    steps:
+      - id: deploy
+        uses: actions/deploy-pages@v4
 
   wheels:
     strategy:
