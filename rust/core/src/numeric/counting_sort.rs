@@ -3,12 +3,16 @@
 //! A key is one integer: the value's leading bits, then the item's position. The position makes
 //! keys distinct and the sort stable. It also tells which half of a merge a key came from, so the
 //! inversions follow from where the left half's keys land, and the merge needs no branches.
+//!
+//! Read as floats, keys are positive and normal, and so sort alike. AVX2 and NEON have a minimum
+//! and a maximum of floats, but not of 64-bit integers.
 
 use std::ops::Range;
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::ordered_bits;
 use crate::Result;
 use crate::parallel::{CHUNK, Context};
 
@@ -22,11 +26,19 @@ const MERGE_PIECE: usize = 2 * CHUNK;
 /// Copying fewer keys than this costs less than finding out which of them have to move.
 const IN_PLACE_FROM: usize = 512;
 
-type Window<S> = [<S as Simd>::i64s; VECTORS];
+type Window<S> = [<S as Simd>::f64s; VECTORS];
+
+/// Leading bits for a key, which never sort otherwise than `value` does.
+#[inline(always)]
+pub fn leading_bits(value: f64) -> i64 {
+    const LARGEST: f64 = f64::MAX / 4.0;
+    ((ordered_bits(value.clamp(-LARGEST, LARGEST)) ^ i64::MIN) as u64 >> 1) as i64
+}
 
 /// Sorts `keys` and returns the number of pairs that were out of order.
 ///
-/// `key & position_mask` must rise along `keys`, and no key may be `i64::MAX`.
+/// `key & position_mask` must rise along `keys`, and each key must be the bits of a positive,
+/// normal float.
 pub fn sort_counting(
     context: &Context,
     keys: &mut [i64],
@@ -92,27 +104,27 @@ fn sort<S: Simd>(
 #[simd]
 fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>) -> u64 {
     let (len, lanes) = (keys.len(), S::i64s::LEN);
-    let mut padded = [i64::MAX; WIDEST_WINDOW];
+    let mut padded = [f64::MAX.to_bits() as i64; WIDEST_WINDOW + 1];
     match keys.get(..VECTORS * lanes) {
         Some(full) => padded[..VECTORS * lanes].copy_from_slice(full),
         None => padded[..len].copy_from_slice(keys),
     }
-    if padded.iter().zip(&padded[1..]).fold(true, |rises, (a, b)| rises & (a <= b)) {
+    if padded.iter().zip(&padded[1..=VECTORS * lanes]).fold(true, |rises, (a, b)| rises & (a <= b))
+    {
         elsewhere.into_iter().for_each(|out| out.copy_from_slice(keys));
         return 0;
     }
-    let window = load(simd, &padded);
+    let window = load(simd, &padded).map(|vector| vector.bitcast::<S::i64s>());
     let (zero, lane) = (S::i64s::splat(simd, 0), S::i64s::from_fn(simd, |lane| lane as i64));
-    let (mut smaller, mut inversions, one) = ([zero; VECTORS], zero, opaque_one(simd));
+    let (mut smaller, mut inversions) = ([zero; VECTORS], zero);
     // From the last key back, so that a key's count on reaching itself is its inversions.
     for own in (0..VECTORS).rev() {
         for own_lane in (0..lanes).rev() {
             let key = S::i64s::splat(simd, padded[own * lanes + own_lane]);
             for (count, vector) in smaller.iter_mut().zip(window) {
-                *count = vector.simd_gt(key).select(*count + one, *count);
+                *count -= vector.simd_gt(key).to_vector();
             }
-            inversions =
-                lane.simd_eq(own_lane as i64).select(inversions + smaller[own], inversions);
+            inversions += smaller[own] & lane.simd_eq(own_lane as i64).to_vector();
         }
     }
     let mut places = [0; WIDEST_WINDOW];
@@ -120,26 +132,50 @@ fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>
         count.store_slice(places);
     }
     let out = elsewhere.unwrap_or(keys);
-    for (&key, &place) in padded[..len].iter().zip(&places) {
-        out[place as usize] = key;
+    let mut scatter = |len: usize| {
+        padded[..len].iter().zip(&places).for_each(|(&key, &place)| out[place as usize] = key);
+    };
+    // A constant length unrolls the loop.
+    if len == VECTORS * lanes {
+        scatter(VECTORS * lanes)
+    } else {
+        scatter(len)
     }
     inversions.reduce_sum() as u64
 }
 
-/// Adding this under a mask is one instruction. The compiler rewrites a visible 1 into two.
-#[inline(always)]
-pub fn opaque_one<S: Simd>(simd: S) -> S::i64s {
-    S::i64s::splat(simd, std::hint::black_box(1))
-}
-
 #[inline(always)]
 fn load<S: Simd>(simd: S, keys: &[i64]) -> Window<S> {
-    let lanes = S::i64s::LEN;
-    let mut window = [S::i64s::splat(simd, 0); VECTORS];
+    let lanes = S::f64s::LEN;
+    let mut window = [S::f64s::splat(simd, 0.0); VECTORS];
     for (vector, keys) in window.iter_mut().zip(keys[..VECTORS * lanes].chunks_exact(lanes)) {
-        *vector = S::i64s::from_slice(simd, keys);
+        *vector = S::i64s::from_slice(simd, keys).bitcast();
     }
     window
+}
+
+/// Sorts a window that rises and then falls, or the reverse (Batcher 1968, "Sorting networks and
+/// their applications").
+#[inline(always)]
+fn sort_bitonic<S: Simd>(simd: S, [a, b, c, d]: Window<S>) -> Window<S> {
+    let (a, b, c, d) = (a.min(c), b.min(d), a.max(c), b.max(d));
+    let (first, second) = sort_within(simd, a.min(b), a.max(b));
+    let (third, fourth) = sort_within(simd, c.min(d), c.max(d));
+    [first, second, third, fourth]
+}
+
+/// Sorts each of two bitonic vectors. They trade lanes so that keys to be compared face each other.
+#[inline(always)]
+fn sort_within<S: Simd>(simd: S, mut a: S::f64s, mut b: S::f64s) -> (S::f64s, S::f64s) {
+    for stage in (0..S::f64s::LEN.ilog2()).rev() {
+        let apart = 1 << stage;
+        let lower =
+            S::f64s::from_fn(simd, |at| if at & apart == 0 { a[at] } else { b[at ^ apart] });
+        let upper =
+            S::f64s::from_fn(simd, |at| if at & apart == 0 { a[at ^ apart] } else { b[at] });
+        (a, b) = (lower.min(upper), lower.max(upper));
+    }
+    a.interleave(b)
 }
 
 /// Two sorted runs, of which the left one held the earlier positions.
@@ -195,23 +231,16 @@ impl Halves<'_> {
             let opposite = opposite.reverse();
             let kept = if SMALLER { vector.simd_lt(opposite) } else { vector.simd_gt(opposite) };
             taken += kept.to_bitmask().count_ones() as usize;
-            *vector = kept.select(*vector, opposite);
-        }
-        // The window is now bitonic. Stone (1971), "Parallel processing with the perfect
-        // shuffle", sorts it with one kind of permutation, whatever the vector width.
-        for _ in 0..width.ilog2() {
-            let [a, b, c, d] = window;
-            let (first, second) = a.min(c).interleave(a.max(c));
-            let (third, fourth) = b.min(d).interleave(b.max(d));
-            window = [first, second, third, fourth];
+            *vector = if SMALLER { vector.min(opposite) } else { vector.max(opposite) };
         }
         for (index, (vector, out)) in
-            window.into_iter().zip(out.chunks_exact_mut(lanes)).enumerate()
+            sort_bitonic(simd, window).into_iter().zip(out.chunks_exact_mut(lanes)).enumerate()
         {
+            let vector: S::i64s = vector.bitcast();
             vector.store_slice(out);
             let place = S::i64s::from_fn(simd, |lane| (index * lanes + lane) as i64);
             let from_left = (vector & self.position_mask).simd_lt(self.first_of_right);
-            *places = from_left.select(*places + place, *places);
+            *places += place & from_left.to_vector();
         }
         taken
     }

@@ -6,12 +6,13 @@ mod exact;
 pub mod lanes;
 mod minimise;
 mod random;
+mod secant_select;
 mod select;
 pub mod space;
 mod spread;
 
 pub use buffer::{Buffer, try_collect, zeroed_vec};
-pub use counting_sort::{opaque_one, sort_counting};
+pub use counting_sort::{leading_bits, sort_counting};
 pub use exact::{Fraction, SMALLEST_SAFE_PRODUCT, exact_mul_add, ordered_bits};
 pub use minimise::minimise;
 pub use random::Random;

@@ -1,8 +1,11 @@
 //! Order statistics of floats. No value may be NaN, and ranks count from 0.
 
-use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
+use std::ops::Range;
+
+use fearless_simd::{Simd, dispatch, f64x8, i64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::secant_select::Keys;
 use super::{Buffer, Random, try_collect};
 use crate::Result;
 use crate::parallel::{CHUNK, Context, vectorized};
@@ -15,6 +18,9 @@ const MARGIN: f64 = 0.8;
 
 /// Quickselect hands over to the standard library's worst-case linear method at this depth.
 const DEPTH_LIMIT: u32 = 64;
+
+/// The lengths at which counting with secant steps beats partitioning.
+const SECANT_LENGTHS: Range<usize> = 256..4 * CHUNK;
 
 /// From here on, filtering by a sample's bounds beats copying and partitioning everything.
 const FILTER_FROM: usize = 2 * CHUNK;
@@ -34,8 +40,41 @@ pub fn select(
     found: &mut [f64],
 ) {
     let scratch = &mut scratch[..values.len()];
-    let wanted = Wanted { ranks, found, below: 0, depth: 0, bounds: [f64::NAN; 2] };
-    dispatch!(context.level(), simd => quickselect(simd, values, scratch, wanted));
+    dispatch!(context.level(), simd => {
+        let done = select_by_secants(simd, values, scratch, ranks, found);
+        quickselect(simd, values, scratch, Wanted::new(&ranks[done..], &mut found[done..], 0));
+    });
+}
+
+/// Selects among the few values that secant steps single out around each rank. Returns how many of
+/// the ranks it found: it stops where ties or gaps mislead the steps.
+#[simd]
+fn select_by_secants<S: Simd>(
+    simd: S,
+    values: &[f64],
+    scratch: &mut [f64],
+    ranks: &[usize],
+    found: &mut [f64],
+) -> usize {
+    if !SECANT_LENGTHS.contains(&values.len()) {
+        return 0;
+    }
+    let quartiles = sample_quantiles(simd, values, [0.25, 0.75]);
+    let Some(mut keys) = Keys::new(simd, values, quartiles, scratch) else {
+        return 0;
+    };
+    let (mut near, mut scratch, mut done) = ([0.0; Keys::MOST_NEAR], [0.0; Keys::MOST_NEAR], 0);
+    while let Some(places) = ranks.get(done).and_then(|&rank| keys.around(simd, rank)) {
+        let (below, len) = (places.below, places.indices.len());
+        for (near, &index) in near.iter_mut().zip(places.indices) {
+            *near = values[index as usize];
+        }
+        let held = done..ranks.partition_point(|&rank| rank < below + len);
+        done = held.end;
+        let wanted = Wanted::new(&ranks[held.clone()], &mut found[held], below);
+        quickselect(simd, &mut near[..len], &mut scratch[..len], wanted);
+    }
+    done
 }
 
 /// The `value`s of `items` that have the given ascending ranks.
@@ -157,12 +196,21 @@ struct Wanted<'a> {
     bounds: [f64; 2],
 }
 
+impl<'a> Wanted<'a> {
+    fn new(ranks: &'a [usize], found: &'a mut [f64], below: usize) -> Self {
+        Self { ranks, found, below, depth: 0, bounds: [f64::NAN; 2] }
+    }
+}
+
 #[simd]
 fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted: Wanted) {
     let Wanted { ranks, found, below, depth, bounds } = wanted;
     let len = values.len();
     if ranks.is_empty() {
         return;
+    }
+    if len <= 16 {
+        return select_among_few::<S, 2>(simd, values, ranks, below, found);
     }
     if len <= FEW {
         return select_among_few::<S, { FEW / 8 }>(simd, values, ranks, below, found);
@@ -177,7 +225,7 @@ fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted
     let aim = aim(len, ranks, below);
     let guess = bounds[0] + (bounds[1] - bounds[0]) * aim;
     let is_guessed = bounds[0] < guess && guess < bounds[1];
-    let pivot = if is_guessed { guess } else { sample_pivot(simd, values, aim) };
+    let pivot = if is_guessed { guess } else { sample_quantiles(simd, values, [aim])[0] };
     let mut lows = partition::<S, false>(simd, values, scratch, pivot);
     let lows_are_ties = lows == 0 && !is_guessed;
     if lows_are_ties {
@@ -234,17 +282,21 @@ fn aim(len: usize, ranks: &[usize], below: usize) -> f64 {
     best.1
 }
 
-/// One of the values, near the given share of them.
+/// Some of the values, near the given shares of them.
 #[inline(always)]
-fn sample_pivot<S: Simd>(simd: S, values: &[f64], aim: f64) -> f64 {
+fn sample_quantiles<S: Simd, const N: usize>(
+    simd: S,
+    values: &[f64],
+    shares: [f64; N],
+) -> [f64; N] {
     const SIZE: usize = 16;
     let step = values.len() / SIZE;
     let mut sample = [0.0; SIZE];
     sample.iter_mut().enumerate().for_each(|(at, out)| *out = values[at * step + step / 2]);
-    let rank = ((aim * SIZE as f64) as usize).clamp(2, SIZE - 3);
-    let mut pivot = [0.0];
-    select_among_few::<S, 2>(simd, &sample, &[rank], 0, &mut pivot);
-    pivot[0]
+    let ranks = shares.map(|share| ((share * SIZE as f64) as usize).clamp(2, SIZE - 3));
+    let mut quantiles = [0.0; N];
+    select_among_few::<S, 2>(simd, &sample, &ranks, 0, &mut quantiles);
+    quantiles
 }
 
 /// Packs the values below (or `THROUGH`) the pivot at the start of `values`, and the others at the
@@ -289,19 +341,19 @@ fn select_among_few<S: Simd, const VECTORS: usize>(
     let mut padded = [f64::INFINITY; FEW];
     padded[..values.len()].copy_from_slice(values);
     let mut vectors = [f64x8::splat(simd, 0.0); VECTORS];
-    let mut smaller = vectors;
+    let mut smaller = [i64x8::splat(simd, 0); VECTORS];
     for (vector, values) in vectors.iter_mut().zip(padded.chunks_exact(8)) {
         *vector = f64x8::from_slice(simd, values);
     }
     for &value in values {
         for (count, vector) in smaller.iter_mut().zip(&vectors) {
-            *count = vector.simd_gt(value).select(*count + 1.0, *count);
+            *count -= vector.simd_gt(value).to_vector();
         }
     }
     for (rank, found) in ranks.iter().zip(found) {
         let mut largest = f64x8::splat(simd, f64::NEG_INFINITY);
         for (count, vector) in smaller.iter().zip(&vectors) {
-            largest = count.simd_le((rank - below) as f64).select(largest.max(*vector), largest);
+            largest = count.simd_le((rank - below) as i64).select(largest.max(*vector), largest);
         }
         *found = largest.reduce_max();
     }

@@ -9,7 +9,7 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::Result;
-use crate::numeric::{opaque_one, try_collect};
+use crate::numeric::try_collect;
 use crate::parallel::Context;
 use crate::slopes::{PairSlopes, Point, sum_over_ties};
 
@@ -103,7 +103,7 @@ impl Kendall {
 /// must be sorted by x.
 #[simd]
 fn compare_all<S: Simd>(simd: S, points: &[Point]) -> (f64, Tuples) {
-    let (lanes, zero, one) = (S::f64s::LEN, S::i64s::splat(simd, 0), opaque_one(simd));
+    let (lanes, zero) = (S::f64s::LEN, S::i64s::splat(simd, 0));
     // NaN is neither above, below nor equal to anything.
     let (mut x, mut y) = ([f64::NAN; COMPARE_ALL_UP_TO], [f64::NAN; COMPARE_ALL_UP_TO]);
     for ((x, y), point) in x.iter_mut().zip(&mut y).zip(points) {
@@ -114,13 +114,21 @@ fn compare_all<S: Simd>(simd: S, points: &[Point]) -> (f64, Tuples) {
     for start in (0..points.len()).step_by(lanes) {
         let x = S::f64s::from_slice(simd, &x[start..][..lanes]);
         let y = S::f64s::from_slice(simd, &y[start..][..lanes]);
-        let mut equal = zero;
-        for (at, other) in points.iter().enumerate().take(start + lanes - 1) {
+        // Points before the vector's first x come before all of it, and need only their y compared.
+        let (mut equal, mut before) = (zero, start);
+        while before > 0 && points[before - 1].x == points[start].x {
+            before -= 1;
+        }
+        for other in &points[..before] {
+            rising -= y.simd_gt(other.y).to_vector();
+            falling -= y.simd_lt(other.y).to_vector();
+            equal -= y.simd_eq(other.y).to_vector();
+        }
+        for (at, other) in points.iter().enumerate().take(start + lanes - 1).skip(before) {
             let has_larger_x = x.simd_gt(other.x);
-            rising = (has_larger_x & y.simd_gt(other.y)).select(rising + one, rising);
-            falling = (has_larger_x & y.simd_lt(other.y)).select(falling + one, falling);
-            equal = (lane.simd_gt(at as i64 - start as i64) & y.simd_eq(other.y))
-                .select(equal + one, equal);
+            rising -= (has_larger_x & y.simd_gt(other.y)).to_vector();
+            falling -= (has_larger_x & y.simd_lt(other.y)).to_vector();
+            equal -= (lane.simd_gt(at as i64 - start as i64) & y.simd_eq(other.y)).to_vector();
         }
         pairs += equal;
         triples += equal * (equal - 1);

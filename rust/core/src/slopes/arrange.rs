@@ -9,7 +9,7 @@ use std::ops::{Add, Range};
 use super::measure::Measure;
 use super::point::Point;
 use crate::Result;
-use crate::numeric::{ordered_bits, sort_counting};
+use crate::numeric::{leading_bits, ordered_bits, sort_counting};
 use crate::parallel::{CHUNK, Context, vectorized};
 
 /// Up to this length, a run is settled by comparing its points directly.
@@ -48,11 +48,35 @@ pub(super) struct KeyLayout {
 }
 
 impl KeyLayout {
-    /// The leading bits of a key that ties with the one before it. Only a NaN would have them.
+    /// The leading bits of a key that ties with the one before it. No value has them.
     const TIED: i64 = i64::MIN;
 
     pub fn new(points: usize) -> Self {
         Self { position_mask: 2 * points.next_power_of_two() as i64 - 1 }
+    }
+
+    /// Writes the keys of a group's points from `first` on. The group stands at `start`.
+    #[inline(always)]
+    fn write(
+        self,
+        keys: &mut [i64],
+        group: &[Point],
+        start: usize,
+        first: usize,
+        value: impl Fn(Point) -> f64,
+    ) {
+        let key_of = |at: usize, point: Point, before: Point| {
+            // One comparison vectorises far better than two.
+            let is_copy = (point.x - before.x).abs() + (point.y - before.y).abs() == 0.0;
+            self.leading(leading_bits(value(point)))
+                | (2 * (start + at) as i64 + i64::from(is_copy))
+        };
+        let nowhere = Point { x: f64::NAN, y: f64::NAN };
+        keys[0] = key_of(first, group[first], first.checked_sub(1).map_or(nowhere, |at| group[at]));
+        let neighbours = group[first + 1..].iter().zip(&group[first..]);
+        for (offset, (key, (&point, &before))) in keys[1..].iter_mut().zip(neighbours).enumerate() {
+            *key = key_of(first + 1 + offset, point, before);
+        }
     }
 
     /// Where the point stood before the sort.
@@ -93,25 +117,28 @@ pub(super) fn arrange(
 ) -> Result<Tally> {
     let layout = KeyLayout::new(points.len());
     context.fill(keys, CHUNK, |place, keys| {
-        let first = group.start + place.start;
-        vectorized!(context, {
-            let key_of = |at: usize, point: Point, is_copy: bool| {
-                layout.leading(ordered_bits(measure.rough(point)))
-                    | (2 * at as i64 + i64::from(is_copy))
-            };
-            keys[0] =
-                key_of(first, points[first], place.start > 0 && points[first - 1] == points[first]);
-            let neighbours = points[first + 1..].iter().zip(&points[first..]);
-            for (offset, (key, (&point, before))) in
-                keys[1..].iter_mut().zip(neighbours).enumerate()
-            {
-                *key = key_of(
-                    first + 1 + offset,
-                    point,
-                    (point.x == before.x) & (point.y == before.y),
-                );
+        let (points, first) = (&points[group.start..], place.start);
+        vectorized!(
+            context,
+            match measure.is_crowded() {
+                true => layout.write(
+                    keys,
+                    points,
+                    group.start,
+                    first,
+                    #[inline(always)]
+                    |point| measure.finer(point)
+                ),
+                false => layout.write(
+                    keys,
+                    points,
+                    group.start,
+                    first,
+                    #[inline(always)]
+                    |point| measure.rough(point)
+                ),
             }
-        });
+        );
         Ok(())
     })?;
     Sorter { context, measure, points, layout }.sort(keys, &mut scratch[..group.len()])
@@ -236,9 +263,9 @@ impl<M: Measure> Sorter<'_, M> {
         self.context.fill(run, CHUNK, |_, run| {
             vectorized!(self.context, {
                 for key in run {
-                    // Two spare bits keep the key away from both ends of the integers.
+                    // Two spare bits keep the key among the normal floats.
                     let distinct = (self.part_bits(*key)[part].abs_diff(least) << shared_bits) >> 2;
-                    *key = layout.with_leading(*key, distinct as i64);
+                    *key = layout.with_leading(*key, distinct as i64 + (1 << 61));
                 }
             });
             Ok(())

@@ -5,22 +5,31 @@
 
 use std::ops::Range;
 
-use fearless_simd::{Simd, dispatch, prelude::*};
+use fearless_simd::{Simd, dispatch, prelude::*, u32x8};
 use fearless_simd_macros::simd;
 
 use super::point::Point;
 use super::sweep::Sweep;
 use crate::Result;
-use crate::numeric::{Buffer, Random, zeroed_vec};
+use crate::numeric::{Buffer, Random, try_collect};
 use crate::parallel::{CHUNK, Context};
 
 /// The longest vector, which the listing of a short series may overrun by.
 const OVERRUN: usize = 8;
 
+/// A short move swaps mostly points that end up this near, which one vector compares at a time.
+const NEAR: usize = 8;
+
+/// Points whose near partners are found at a time. Their pairs stay in the first-level cache.
+const NEAR_BLOCK: usize = 128;
+
 /// A sample of all slopes. The sweep must stand in the order of x.
 pub(super) fn sample_all(context: &Context, sweep: &Sweep, stride: u64) -> Result<Buffer<f64>> {
     let points = &*sweep.points;
-    walk(context, points, stride, 0, || partners_with_larger_x(sweep), |_, _| true)
+    let pieces = context.map_ranges(points.len(), CHUNK, |place| {
+        walk(points, place, stride, 0, partners_with_larger_x(sweep), |_, _| true)
+    })?;
+    Buffer::concat(context, &pieces)
 }
 
 /// Gives, for rising positions, the later points of the same group that have another x.
@@ -51,12 +60,15 @@ fn partners_with_larger_x(sweep: &Sweep) -> impl FnMut(usize) -> Range<usize> {
 pub(super) fn sample_passed(context: &Context, sweep: &Sweep, stride: u64) -> Result<Buffer<f64>> {
     let (keys, layout) = (&*sweep.keys, sweep.layout());
     let before = |at: usize| layout.position(keys[at]);
+    let near = if stride == 1 { NEAR } else { 0 };
     let window = |at: usize| {
         let reach = (2 * before(at).abs_diff(at)).saturating_sub(1);
-        if before(at) > at {
-            at + 1..keys.len().min(at + 1 + reach)
+        if reach <= near {
+            0..0
+        } else if before(at) > at {
+            at + 1 + near..keys.len().min(at + 1 + reach)
         } else {
-            at.saturating_sub(reach)..at
+            at.saturating_sub(reach)..at.saturating_sub(near)
         }
     };
     let owns = |at: usize, partner: usize| {
@@ -64,42 +76,73 @@ pub(super) fn sample_passed(context: &Context, sweep: &Sweep, stride: u64) -> Re
         let first_moved_farther = before(first) + before(second) >= first + second;
         (before(first) > before(second)) & (first_moved_farther == (at == first))
     };
-    walk(context, &sweep.points, stride, sweep.passed, || window, owns)
-}
-
-fn walk<W: FnMut(usize) -> Range<usize>>(
-    context: &Context,
-    points: &[Point],
-    stride: u64,
-    seed: u64,
-    windows: impl Fn() -> W + Sync,
-    owns: impl Fn(usize, usize) -> bool + Sync,
-) -> Result<Buffer<f64>> {
-    let pieces = context.map_ranges(points.len(), CHUNK, |place| {
-        let mut random = Random::new(seed, place.start as u64);
-        let mut window_of = windows();
-        let stride = stride as usize;
-        let mut skip = random.below(stride);
-        // Slopes come in a second loop, where the cache misses can overlap.
-        let mut pairs: Vec<(u32, u32)> = Vec::new();
-        for at in place {
-            let window = window_of(at);
-            while skip < window.len() {
-                let partner = window.start + skip;
-                pairs.try_reserve(1)?;
-                pairs.push((at as u32, partner as u32));
-                pairs.truncate(pairs.len() - usize::from(!owns(at, partner)));
-                skip += if stride == 1 { 1 } else { 1 + random.below(2 * stride - 1) };
-            }
-            skip -= window.len();
-        }
-        let mut slopes = zeroed_vec(pairs.len())?;
-        for (slope, (a, b)) in slopes.iter_mut().zip(pairs) {
-            *slope = points[a as usize].slope_to(points[b as usize]);
+    let pieces = context.map_ranges(keys.len(), CHUNK, |place| {
+        let mut slopes = walk(&sweep.points, place.clone(), stride, sweep.passed, window, owns)?;
+        if stride == 1 {
+            dispatch!(context.level(), simd => list_near(simd, sweep, place, &mut slopes))?;
         }
         Ok(slopes)
     })?;
     Buffer::concat(context, &pieces)
+}
+
+/// Adds the slopes from the points at `place` to the near, later points that they swapped with.
+#[simd]
+fn list_near<S: Simd>(
+    simd: S,
+    sweep: &Sweep,
+    place: Range<usize>,
+    slopes: &mut Vec<f64>,
+) -> Result<()> {
+    let (layout, mut swapped) = (sweep.layout(), [0; (NEAR_BLOCK + 1) * NEAR]);
+    slopes.try_reserve(place.len())?;
+    for start in place.clone().step_by(NEAR_BLOCK) {
+        let mut before = [u32::MAX; NEAR_BLOCK + NEAR];
+        for (before, &key) in before.iter_mut().zip(&sweep.keys[start..]) {
+            *before = layout.position(key) as u32;
+        }
+        let (mut slots, mut count) = (u32x8::from_fn(simd, |lane| lane as u32), 0);
+        for window in before.windows(NEAR + 1).take(place.end - start) {
+            let passed = u32x8::from_slice(simd, &window[1..]).simd_lt(window[0]);
+            slots.compress(passed).store_slice(&mut swapped[count..count + NEAR]);
+            count += passed.to_bitmask().count_ones() as usize;
+            slots += NEAR as u32;
+        }
+        let points = &sweep.points[start..];
+        slopes.try_reserve(count)?;
+        slopes.extend(swapped[..count].iter().map(|&slot| {
+            let (at, later) = (slot as usize / NEAR, slot as usize % NEAR);
+            points[at].slope_to(points[at + 1 + later])
+        }));
+    }
+    Ok(())
+}
+
+fn walk(
+    points: &[Point],
+    place: Range<usize>,
+    stride: u64,
+    seed: u64,
+    mut window_of: impl FnMut(usize) -> Range<usize>,
+    owns: impl Fn(usize, usize) -> bool,
+) -> Result<Vec<f64>> {
+    let (mut random, stride) = (Random::new(seed, place.start as u64), stride as usize);
+    let mut skip = random.below(stride);
+    // Slopes come in a second loop, where the cache misses can overlap.
+    let mut pairs: Vec<(u32, u32)> = Vec::new();
+    pairs.try_reserve(place.len())?;
+    for at in place {
+        let window = window_of(at);
+        while skip < window.len() {
+            let partner = window.start + skip;
+            pairs.try_reserve(1)?;
+            pairs.push((at as u32, partner as u32));
+            pairs.truncate(pairs.len() - usize::from(!owns(at, partner)));
+            skip += if stride == 1 { 1 } else { 1 + random.below(2 * stride - 1) };
+        }
+        skip -= window.len();
+    }
+    try_collect(pairs.iter().map(|&(a, b)| points[a as usize].slope_to(points[b as usize])))
 }
 
 /// All slopes of a short series, followed by at least as much room for selecting among them.

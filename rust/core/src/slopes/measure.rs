@@ -1,4 +1,4 @@
-//! The quantities by which points are sorted, each at three levels of cost and precision.
+//! The quantities by which points are sorted, each at several levels of cost and precision.
 
 use std::cmp::Ordering;
 
@@ -9,6 +9,16 @@ pub(super) trait Measure: Sync {
     /// Never out of order, but may tie where the true values differ.
     fn rough(&self, point: Point) -> f64;
 
+    /// Whether [`Self::rough`] ties so often that [`Self::finer`] is worth its cost.
+    fn is_crowded(&self) -> bool {
+        false
+    }
+
+    /// Like [`Self::rough`], with fewer ties.
+    fn finer(&self, point: Point) -> f64 {
+        self.rough(point)
+    }
+
     /// Floats that sort, as a sequence, exactly as the true values do. The last is NaN or infinite
     /// where floats cannot do that.
     fn parts(&self, point: Point) -> [f64; 3];
@@ -17,8 +27,9 @@ pub(super) trait Measure: Sync {
     fn compare(&self, a: Point, b: Point) -> Ordering;
 }
 
-/// Sort keys keep only leading bits, so values are measured from a typical one.
-fn typical(points: &[Point], value: impl Fn(Point) -> f64) -> f64 {
+/// Sort keys keep only leading bits, so values are measured from a typical one. Returns that, and
+/// the least gap among a few others.
+fn typical(points: &[Point], value: impl Fn(Point) -> f64) -> (f64, f64) {
     const PROBES: usize = 9;
     // Few points leave the keys bits to spare, and any centre will do.
     const FEW_POINTS: usize = 256;
@@ -29,7 +40,9 @@ fn typical(points: &[Point], value: impl Fn(Point) -> f64) -> f64 {
         *probe = points.get(points.len() / count * index).map_or(0.0, |&point| value(point));
     }
     probes.sort_unstable_by(f64::total_cmp);
-    Some(probes[count / 2]).filter(|centre| centre.is_finite()).unwrap_or(0.0)
+    let gaps = probes.windows(2).map(|pair| pair[1] - pair[0]);
+    let centre = Some(probes[count / 2]).filter(|centre| centre.is_finite()).unwrap_or(0.0);
+    (centre, gaps.fold(f64::INFINITY, f64::min))
 }
 
 fn compare_floats(a: f64, b: f64) -> Ordering {
@@ -43,7 +56,7 @@ pub(super) struct Coordinates {
 
 impl Coordinates {
     pub fn new(points: &[Point]) -> Self {
-        Self { centre: typical(points, |point| point.x) }
+        Self { centre: typical(points, |point| point.x).0 }
     }
 }
 
@@ -78,6 +91,8 @@ impl Residual {
     const TINY: f64 = f64::from_bits((1023 - 500) << 52);
     /// A few such terms can be added without overflow.
     const HUGE: f64 = f64::MAX / 8.0;
+    /// Values whose gaps are a smaller share of them than this have too few bits to fill a key.
+    const CROWDED: f64 = 1e-6;
 
     pub fn new(slope: f64, points: &[Point], extent: Extent) -> Self {
         let size = (slope * extent.largest_x).abs().max(extent.largest_y);
@@ -88,20 +103,30 @@ impl Residual {
         } else {
             (-slope, 1.0)
         };
-        let centre = typical(points, |point| x_factor * point.x + y_factor * point.y);
+        let (centre, gap) = typical(points, |point| x_factor * point.x + y_factor * point.y);
         let exact = x_factor.abs() * extent.smallest_nonzero_x > SMALLEST_SAFE_PRODUCT
             && x_factor.abs() * extent.largest_x < Self::HUGE
             && centre.abs() < Self::HUGE;
-        let exact_reach = if exact { centre.abs() / 2.0 } else { 0.0 };
+        let is_crowded = gap < Self::CROWDED * centre.abs();
+        let exact_reach = if exact && is_crowded { centre.abs() / 2.0 } else { 0.0 };
         Self { x_factor, y_factor, centre, exact_reach }
     }
 }
 
 impl Measure for Residual {
+    #[inline(always)]
+    fn rough(&self, point: Point) -> f64 {
+        self.x_factor.mul_add(point.x, self.y_factor * point.y) - self.centre
+    }
+
+    fn is_crowded(&self) -> bool {
+        self.exact_reach > 0.0
+    }
+
     /// Every step is a correct rounding, and so keeps the order. The second part is what
     /// separates collinear points, and timestamps, whose leading parts are nearly all alike.
     #[inline(always)]
-    fn rough(&self, point: Point) -> f64 {
+    fn finer(&self, point: Point) -> f64 {
         let [leading, next, _] = exact_mul_add(self.x_factor, point.x, self.y_factor * point.y);
         let offset = leading - self.centre;
         if offset.abs() < self.exact_reach { offset + next } else { offset }

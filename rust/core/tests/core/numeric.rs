@@ -37,7 +37,7 @@ proptest! {
     #[test]
     fn the_sort_sorts_and_counts(len in lengths(), bits in 0u32..18, ramp in -1i64..=1, seed: u64) {
         let values = values(len, 1 << bits, ramp, seed);
-        let keys: Vec<i64> = (0..len).map(|at| ((values[at] as i64 - len as i64) << 20) | at as i64).collect();
+        let keys: Vec<i64> = (0..len).map(|at| (1 << 61) | (values[at] as i64) << 20 | at as i64).collect();
         let mut sorted = keys.clone();
         sorted.sort_unstable();
         let expected = inversions(&values, 2 * len + (1 << bits));
