@@ -245,3 +245,33 @@ def test_duration_windows_take_rows_in_any_order(rng):
     assert list(expected[-1, 6:9]) == [7, 0, 8]
     with pytest.raises(ValueError, match="needs an x of times"):
         rolling_trend(y, window="10D")
+
+
+RECORDS = {
+    "noise": lambda rng, n: rng.normal(size=n),
+    "walk": lambda rng, n: rng.normal(size=n).cumsum(),
+    "wave": lambda rng, n: np.sin(np.arange(n) / 40) + rng.normal(0, 0.01, n),
+    "rounded": lambda rng, n: rng.normal(size=n).round(1),
+    "rain": lambda rng, n: rng.exponential(size=n) * (rng.random(n) < np.linspace(0.1, 1, n)),
+    "gaps": lambda rng, n: np.where(rng.random(n) < 0.3, np.nan, rng.normal(size=n)),
+    "fill values": lambda rng, n: np.where(rng.random(n) < 0.003, 1.7e308, rng.normal(size=n)),
+    "tiny": lambda rng, n: rng.normal(size=n) * 1e-322,
+}
+
+
+@pytest.mark.parametrize("record", RECORDS)
+@pytest.mark.parametrize(("window", "step"), [(40, 1), (101, 3), (400, 1)])
+@pytest.mark.parametrize("has_tied_x", [False, True])
+def test_a_sliding_window_equals_that_window_alone(rng, record, window, step, has_tied_x):
+    y = RECORDS[record](rng, 1500)
+    x = np.arange(1500.0) + (rng.integers(-3, 3, 1500) if has_tied_x else 0)
+    rolled = rolling_trend(y, x, window=window, step=step, min_count=3)
+    windows = [
+        np.lib.stride_tricks.sliding_window_view(np.r_[np.full(window - 1, np.nan), values], window)
+        for values in (y, x)
+    ]
+    alone = trend(*(values[::step] for values in windows), axis=1)
+    for field in FIELDS:
+        # Among many pairs, the search may round a tied slope another way.
+        tolerance = 1e-13 if window > 180 and field in FIELDS[:4] else 0
+        assert_allclose(getattr(rolled, field), getattr(alone, field), tolerance, tolerance)

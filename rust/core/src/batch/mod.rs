@@ -11,7 +11,7 @@ use crate::Result;
 use crate::numeric::record;
 use crate::parallel::{CHUNK, Context};
 use crate::rank::{self, Intercept};
-use crate::trend::{Season, Trend, TrendFinder, TrendSettings};
+use crate::trend::{Season, Trend, TrendFinder, TrendSettings, WindowFinder};
 pub use layout::Layout;
 pub use regression::{Estimator, Regression};
 pub use table::{Column, Series, Table, Values};
@@ -19,11 +19,28 @@ pub use table::{Column, Series, Table, Values};
 /// Rows in one task. A series costs far more per row than a simple pass does.
 const TASK_ROWS: usize = CHUNK / 4;
 
+/// A task of sliding windows spans this many of their lengths, which repays its start from nothing.
+const LENGTHS_PER_TASK: usize = 4;
+
+/// Such a task is long, so it looks for Ctrl-C after every so many windows.
+const CHECK_INTERVAL: usize = 32;
+
 /// Applies a fresh `worker` to each run of series, in parallel, and writes one result per series.
 fn for_each_series<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
     context: &Context,
     table: &Table,
     out: &mut [T],
+    worker: impl Fn() -> W + Sync,
+) -> Result<()> {
+    in_tasks(context, table, out, |series| table.layout.len(series) + 1, worker)
+}
+
+/// The same, where each series costs as much as so many `rows`.
+fn in_tasks<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
+    context: &Context,
+    table: &Table,
+    out: &mut [T],
+    rows_of: impl Fn(usize) -> usize,
     worker: impl Fn() -> W + Sync,
 ) -> Result<()> {
     context.expect_steps(out.len() as u64);
@@ -34,7 +51,7 @@ fn for_each_series<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
         let mut rows = 0;
         let has_room = |&series: &usize| {
             let has_room = rows < TASK_ROWS;
-            rows += table.layout.len(series) + 1;
+            rows += rows_of(series);
             has_room
         };
         let count = (first..first + rest.len()).take_while(has_room).count();
@@ -102,6 +119,12 @@ pub fn trend(
     period: Option<usize>,
     out: &mut [Trend],
 ) -> Result<()> {
+    if let Layout::Windows { starts, ends } = table.layout
+        && (table.seasons.is_none() && period.is_none() && settings.correction.is_none())
+        && !table.has_large_integers()
+    {
+        return sliding_trend(context, table, settings, (starts, ends), out);
+    }
     for_each_series(context, table, out, || {
         let mut finder = TrendFinder::new(context, settings);
         move |series: &mut Series| {
@@ -111,6 +134,35 @@ pub fn trend(
                 (None, period) => period.map(Season::Period),
             };
             finder.find(series.rows(), series.origin, season)
+        }
+    })
+}
+
+fn sliding_trend(
+    context: &Context,
+    table: &Table,
+    settings: TrendSettings,
+    (starts, ends): (&[i64], &[i64]),
+    out: &mut [Trend],
+) -> Result<()> {
+    let slides = |window: usize| {
+        let step = ends.get(window + 1).map_or(0, |next| next.abs_diff(ends[window]));
+        WindowFinder::slides(table.layout.len(window), step as usize)
+    };
+    let rows_of = |window: usize| match table.layout.len(window) {
+        len if slides(window) => TASK_ROWS.div_ceil(LENGTHS_PER_TASK * len),
+        len => len + 1,
+    };
+    in_tasks(context, table, out, rows_of, || {
+        let mut windows = WindowFinder::new(TrendFinder::new(context, settings));
+        move |series: &mut Series| {
+            if series.index.is_multiple_of(CHECK_INTERVAL) {
+                context.check()?;
+            }
+            match slides(series.index) {
+                true => windows.find(series.rows(), starts[series.index] as usize, series.origin),
+                false => windows.finder.find(series.rows(), series.origin, None),
+            }
         }
     })
 }

@@ -82,6 +82,8 @@ pub struct Series {
     buffer: Buffer<Point>,
     len: usize,
     has_gaps: bool,
+    /// Its number in the table.
+    pub index: usize,
     pub origin: Origin,
     pub seasons: Vec<i64>,
 }
@@ -107,6 +109,11 @@ impl Series {
 }
 
 impl Table<'_> {
+    /// Whether each series is placed among the floats in a way of its own.
+    pub(super) fn has_large_integers(&self) -> bool {
+        [self.x, self.y].iter().any(|column| matches!(column.values, Values::Integer(_)))
+    }
+
     pub fn load(&self, context: &Context, index: usize, series: &mut Series) -> Result<()> {
         let len = self.layout.len(index);
         check_row_count(len)?;
@@ -119,7 +126,7 @@ impl Table<'_> {
         if series.buffer.len() < len {
             series.buffer = Buffer::zeroed(len)?;
         }
-        series.len = len;
+        (series.index, series.len) = (index, len);
 
         let gaps = context.fill(&mut series.buffer[..len], CHUNK, |place, rows| {
             self.x.read(x_places, place.start, &x_frame, rows, |row| &mut row.x);

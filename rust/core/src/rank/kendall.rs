@@ -3,7 +3,7 @@
 //! Kendall (1975), "Rank Correlation Methods"; Sen (1968), "Estimates of the regression
 //! coefficient based on Kendall's tau".
 
-use std::ops::Add;
+use std::ops::{Add, Sub};
 
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -18,7 +18,7 @@ const COMPARE_ALL_UP_TO: usize = 128;
 
 /// Ordered pairs and triples, among `t` points or summed over runs of ties.
 #[derive(Clone, Copy, Default)]
-struct Tuples {
+pub(super) struct Tuples {
     pairs: i128,
     triples: i128,
 }
@@ -27,6 +27,19 @@ impl Tuples {
     fn among(count: usize) -> Self {
         let count = count as i128;
         Self { pairs: count * (count - 1), triples: count * (count - 1) * (count - 2) }
+    }
+
+    /// Those that a point makes with so many others.
+    pub fn made_by_joining(others: usize) -> Self {
+        Self::among(others + 1) - Self::among(others)
+    }
+}
+
+impl Sub for Tuples {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { pairs: self.pairs - other.pairs, triples: self.triples - other.triples }
     }
 }
 
@@ -72,6 +85,13 @@ impl Kendall {
             kendall.add_group(group.len(), x, y);
         }
         Ok(kendall)
+    }
+
+    /// For one group of points, given its ties in x and in y.
+    pub(super) fn of_group(s: f64, len: usize, [x, y]: [Tuples; 2]) -> Self {
+        let mut kendall = Self { s, ..Self::default() };
+        kendall.add_group(len, x, y);
+        kendall
     }
 
     /// Takes in the variance of a group, given its ties in x and in y.

@@ -6,6 +6,7 @@ mod hirsch_slack;
 mod lags;
 mod prewhiten;
 mod seasons;
+mod windows;
 
 use std::borrow::Cow;
 
@@ -19,6 +20,7 @@ use crate::slopes::{PairSlopes, Point, sorted};
 use prewhiten::{Whitened, prewhiten};
 pub use seasons::Season;
 use seasons::Seasons;
+pub(crate) use windows::WindowFinder;
 
 #[derive(Clone, Copy)]
 pub enum Alternative {
@@ -175,9 +177,25 @@ impl<'a> TrendFinder<'a> {
         origin: Origin,
         n: usize,
     ) -> Result<Trend> {
+        let ranks = self.limit_ranks(slopes.pairs(), test.interval_variance);
+        let found = median_with_limits(&mut slopes, ranks)?;
+        self.conclude(test, found, slopes.points(), origin, n)
+    }
+
+    fn limit_ranks(&self, pairs: u64, variance: f64) -> [i128; 2] {
+        limit_ranks(pairs, self.settings.quantile * variance.sqrt())
+    }
+
+    /// Takes the slope and its limits, and the points that the line goes through.
+    fn conclude(
+        &self,
+        test: Test,
+        [slope, low, high]: [f64; 3],
+        points: &[Point],
+        origin: Origin,
+        n: usize,
+    ) -> Result<Trend> {
         let (settings, &Kendall { s, variance, .. }) = (self.settings, &test.kendall);
-        let ranks = limit_ranks(slopes.pairs(), settings.quantile * test.interval_variance.sqrt());
-        let [slope, low, high] = median_with_limits(&mut slopes, ranks)?;
         let z = if s == 0.0 { 0.0 } else { (s - s.signum()) / variance.sqrt() };
         let tail = |side: f64| match test.is_exact {
             true => exact::upper_tail(n, side * s),
@@ -185,8 +203,7 @@ impl<'a> TrendFinder<'a> {
         };
         Ok(Trend {
             slope: slope * settings.per,
-            intercept: origin
-                .restore(slope, median_residual(self.context, slopes.points(), slope)?),
+            intercept: origin.restore(slope, median_residual(self.context, points, slope)?),
             low_slope: low * settings.per,
             high_slope: high * settings.per,
             pvalue: match settings.alternative {
