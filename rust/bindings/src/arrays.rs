@@ -99,9 +99,9 @@ impl MatrixArgument<'_> {
             Self::Sparse(starts, columns, values, width) => Matrix::sparse(
                 *width,
                 Sparse {
-                    row_starts: starts.as_slice()?,
-                    columns: columns.as_slice()?,
-                    values: values.as_slice()?,
+                    row_starts: starts.as_slice()?.into(),
+                    columns: columns.as_slice()?.into(),
+                    values: values.as_slice()?.into(),
                 },
             ),
         })

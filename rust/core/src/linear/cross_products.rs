@@ -4,10 +4,12 @@
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::matrix::Tile;
+use super::design::Design;
+use super::matrix::{STRIP, Sparse, Tile};
+use super::model::Responses;
 use super::triangle::{Accumulator, Triangle};
 use crate::Result;
-use crate::numeric::zeroed_vec;
+use crate::numeric::{try_collect, zeroed_vec};
 use crate::parallel::{Context, vectorized};
 
 /// At least this share of each column's squares must be new. The solution then loses four digits.
@@ -28,9 +30,9 @@ impl Accumulator for CrossProducts {
         Ok(Self { entries: zeroed_vec(unknowns * width)?, width })
     }
 
-    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) {
+    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) -> Result<()> {
         let padded = tile.pad(self.width, rows);
-        dispatch!(context.level(), simd => self.add_products(simd, tile, padded));
+        dispatch!(context.level(), simd => self.add_products(simd, context, tile, padded))
     }
 
     fn merge(&mut self, _: &Context, other: &Self) -> Result<()> {
@@ -40,11 +42,66 @@ impl Accumulator for CrossProducts {
 }
 
 impl CrossProducts {
+    /// Multiplies only the values that are not 0 once standardised. `factors` multiply the weights.
+    pub fn of_sparse(
+        context: &Context,
+        design: &Design,
+        sparse: &Sparse,
+        responses: &Responses,
+        factors: &[f64],
+    ) -> Result<Self> {
+        let (first, unknowns) = (usize::from(design.intercept), design.unknowns());
+        let mut unknown_of = try_collect(std::iter::repeat_n(None, design.matrix.columns()))?;
+        // Each row starts as a row of zeros, which is not 0 in the columns that have an origin.
+        let mut zeros = vec![(0, 1.0); first];
+        for (unknown, feature) in (first..).zip(&design.features) {
+            let slot = (feature.origin != 0.0).then_some(zeros.len());
+            zeros.extend(slot.map(|_| (unknown, -feature.origin * feature.scale)));
+            unknown_of[feature.column] = Some((unknown, feature, slot));
+        }
+        let (mut products, mut entries) = (Self::new(unknowns, responses.targets())?, Vec::new());
+        for (row, factor) in factors.iter().enumerate().filter(|row| *row.1 > 0.0) {
+            if row % STRIP == 0 {
+                context.check()?;
+            }
+            entries.clone_from(&zeros);
+            for (column, value) in sparse.row(row) {
+                let Some((unknown, feature, slot)) = unknown_of[column] else { continue };
+                let entry = (unknown, (value - feature.origin) * feature.scale);
+                match slot {
+                    Some(slot) => entries[slot] = entry,
+                    None => entries.push(entry),
+                }
+            }
+            let of_features = entries.len();
+            entries.extend(responses.spreads.iter().enumerate().map(|(target, spread)| {
+                let centre = if design.intercept { spread.centre } else { 0.0 };
+                (unknowns + target, responses.target(target)[row] - centre)
+            }));
+            for &(unknown, value) in &entries[..of_features] {
+                let weighted = value * factor * responses.weight(row);
+                let sums = &mut products.entries[unknown * products.width..][..products.width];
+                entries.iter().for_each(|&(other, value)| sums[other] += weighted * value);
+            }
+        }
+        Ok(products)
+    }
+
     #[simd]
-    fn add_products<S: Simd>(&mut self, simd: S, tile: &Tile, rows: usize) {
-        let (width, lanes) = (self.width, S::f64s::LEN);
-        let column = |index: usize| tile.column(index.min(width - 1))[..rows].chunks_exact(lanes);
+    fn add_products<S: Simd>(
+        &mut self,
+        simd: S,
+        context: &Context,
+        tile: &Tile,
+        rows: usize,
+    ) -> Result<()> {
+        let width = self.width;
+        let column =
+            |index: usize| tile.column(index.min(width - 1))[..rows].chunks_exact(S::f64s::LEN);
         for (top, entries) in (0..).step_by(BLOCK.0).zip(self.entries.chunks_mut(BLOCK.0 * width)) {
+            if width - top > STRIP {
+                context.check()?;
+            }
             for left in (top..width).step_by(BLOCK.1) {
                 let mut sums = [[S::f64s::splat(simd, 0.0); BLOCK.1]; BLOCK.0];
                 let firsts = column(top).zip(column(top + 1)).zip(column(top + 2));
@@ -65,15 +122,25 @@ impl CrossProducts {
                 }
             }
         }
+        Ok(())
     }
 
-    /// Cholesky's factorisation. `None` if a column is nearly dependent, or out of range.
-    pub fn factorise(mut self, context: &Context) -> Option<Triangle> {
+    /// Cholesky's factorisation. `None` if a column is nearly dependent, or out of range. A column of
+    /// zeros, such as the dummy of an absent level, leaves its row empty.
+    pub fn factorise(mut self, context: &Context) -> Result<Option<Triangle>> {
         let width = self.width;
         for unknown in 0..self.entries.len() / width {
             let (done, rest) = self.entries.split_at_mut(unknown * width);
             let (below, row) = rest[..width].split_at_mut(unknown);
             let squares = row[0];
+            below.fill(0.0);
+            if squares == 0.0 {
+                row.fill(0.0);
+                continue;
+            }
+            if unknown % STRIP == STRIP - 1 {
+                context.check()?;
+            }
             vectorized!(context, {
                 for earlier in done.chunks_exact(width).map(|earlier| &earlier[unknown..]) {
                     row.iter_mut()
@@ -82,12 +149,11 @@ impl CrossProducts {
                 }
             });
             if !(row[0] > LEAST_NOVELTY * squares && (squares * f64::EPSILON).is_normal()) {
-                return None;
+                return Ok(None);
             }
             let inverse = row[0].sqrt().recip();
             row.iter_mut().for_each(|entry| *entry *= inverse);
-            below.fill(0.0);
         }
-        Some(Triangle::from_entries(self.entries, width))
+        Ok(Some(Triangle::from_entries(self.entries, width)))
     }
 }

@@ -4,7 +4,7 @@ use super::matrix::{Matrix, Rows, Tile, TileRows};
 use super::triangle::{Accumulator, Dropped, Triangle};
 use crate::Result;
 use crate::error::{check_row_count, no_varying_column};
-use crate::numeric::{Random, Spread, try_collect};
+use crate::numeric::{Buffer, Random, Spread, try_collect};
 use crate::parallel::{Context, vectorized};
 
 /// Rows from which a column's centre and spread are taken. Neither needs to be precise.
@@ -18,6 +18,13 @@ const WIDEST_RANGE: f64 = 1e100;
 
 /// Rows that a subsample gets for a column that is nearly always the same, such as a rare dummy.
 const RARE_ROWS: usize = 32;
+
+/// Enough rows for a subsample to stand for all. A fit holds up to so many dense copies of one.
+pub(crate) const SAMPLE_ROWS_PER_UNKNOWN: usize = 24;
+const SAMPLE_COPIES: usize = 3;
+
+/// With fewer columns, those copies are small.
+const WIDE: usize = 500;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Feature {
@@ -48,6 +55,7 @@ impl<'a> Design<'a> {
     ) -> Result<Self> {
         let rows = matrix.rows();
         check_row_count(rows)?;
+        check_room(rows, matrix.columns())?;
         let spread_over =
             |count| try_collect(Random::new(0, 0).spread(count, rows).map(|row| row as u32));
         let sample = spread_over(SPREAD_SAMPLE)?;
@@ -83,7 +91,7 @@ impl<'a> Design<'a> {
 
     /// The same columns, on a copy of some rows.
     pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Design<'static>> {
-        let matrix = Matrix::from_columns(rows.len(), self.matrix.copy_rows(context, rows)?);
+        let matrix = self.matrix.subset(context, rows)?;
         Ok(Design { matrix, features: self.features.clone(), intercept: self.intercept })
     }
 
@@ -142,13 +150,10 @@ impl<'a> Design<'a> {
             let mut tile = self.tile(right_sides + 1, places.len())?;
             let mut status = Ok(());
             rows.for_each_tile(places, tile.height, |rows| {
-                if self.unknowns() > super::STRIP {
-                    status = context.check();
-                }
                 if status.is_ok() {
                     vectorized!(context, self.load(&rows, &mut tile));
                     finish(&rows, &mut tile);
-                    part.absorb(context, &mut tile, rows.len());
+                    status = part.absorb(context, &mut tile, rows.len());
                 }
             });
             status.map(|()| part)
@@ -160,11 +165,15 @@ impl<'a> Design<'a> {
     }
 
     /// See [`Triangle::drop_dependent`].
-    pub(super) fn drop_dependent(&self, triangle: &mut Triangle) -> Dropped {
+    pub(super) fn drop_dependent(
+        &self,
+        context: &Context,
+        triangle: &mut Triangle,
+    ) -> Result<Dropped> {
         let ones = if self.intercept { triangle.at(0, 0).abs() } else { 0.0 };
         let coarsest =
             self.features.iter().map(|feature| 4.0 * feature.epsilon).fold(DEPENDENCE, f64::max);
-        triangle.drop_dependent(|unknown, length| {
+        triangle.drop_dependent(context, |unknown, length| {
             // A column that was computed from earlier ones was rounded at its own magnitude.
             let place = unknown.checked_sub(usize::from(self.intercept)).filter(|&place| place > 0);
             let of_origin =
@@ -177,7 +186,7 @@ impl<'a> Design<'a> {
         let shrink = |rows: &TileRows, tile: &mut Tile| {
             vectorized!(context, self.shrink_rows(rows.len(), tile))
         };
-        Ok(self.drop_dependent(&mut self.accumulate(context, rows, 0, shrink)?))
+        self.drop_dependent(context, &mut self.accumulate(context, rows, 0, shrink)?)
     }
 
     /// Scales each loaded row to at most 1, so that a fill value cannot drown the other rows.
@@ -272,4 +281,14 @@ impl<'a> Design<'a> {
         rows.retain(|row| subsample.binary_search(row).is_err());
         Ok(rows)
     }
+}
+
+/// Asks for as much memory as a robust fit needs, and leaves it untouched. On a wide matrix, the fit
+/// itself would run out only after many minutes.
+fn check_room(rows: usize, columns: usize) -> Result<()> {
+    if columns >= WIDE {
+        let copied_rows = SAMPLE_COPIES * rows.min(SAMPLE_ROWS_PER_UNKNOWN * columns);
+        Buffer::<f64>::zeroed((copied_rows + 2 * columns).saturating_mul(columns))?;
+    }
+    Ok(())
 }

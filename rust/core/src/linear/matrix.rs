@@ -14,6 +14,10 @@ pub(crate) const STRIP: usize = 64;
 /// A tile aims to fill this much of the first-level cache.
 const TILE_VALUES: usize = 3072;
 
+/// From this width on, and up to this share of values other than 0, sparse arithmetic is faster.
+const SPARSE_WIDTH: usize = 32;
+const SPARSE_SHARE: f64 = 0.12;
+
 pub struct Dense<'a, T: Clone> {
     pub values: Cow<'a, [T]>,
     pub column_major: bool,
@@ -21,9 +25,9 @@ pub struct Dense<'a, T: Clone> {
 
 /// Compressed sparse rows, without duplicate entries.
 pub struct Sparse<'a> {
-    pub row_starts: &'a [i64],
-    pub columns: &'a [u32],
-    pub values: &'a [f64],
+    pub row_starts: Cow<'a, [i64]>,
+    pub columns: Cow<'a, [u32]>,
+    pub values: Cow<'a, [f64]>,
 }
 
 enum Storage<'a> {
@@ -228,6 +232,19 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// The values, if they are one row of doubles after another.
+    pub(crate) fn as_rows(&self) -> Option<&[f64]> {
+        match &self.storage {
+            Storage::Double(dense) if !dense.column_major => Some(&dense.values),
+            _ => None,
+        }
+    }
+
+    /// Whether it holds so few values that sparse arithmetic pays.
+    pub(crate) fn is_mostly_zeros(&self) -> bool {
+        is_mostly_zeros(self.stored(), self.rows, self.columns)
+    }
+
     pub(crate) fn as_sparse(&self) -> Option<&Sparse<'a>> {
         if let Storage::Sparse(sparse) = &self.storage { Some(sparse) } else { None }
     }
@@ -285,6 +302,16 @@ impl<'a> Matrix<'a> {
         Ok(values)
     }
 
+    /// A copy of some rows: sparse if they are mostly zeros, as one-hot columns are, or else dense.
+    pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Matrix<'static>> {
+        let (values, height) = (self.copy_rows(context, rows)?, rows.len());
+        let count = || vectorized!(context, values.iter().filter(|&&value| value != 0.0).count());
+        if self.columns < SPARSE_WIDTH || !is_mostly_zeros(count(), height, self.columns) {
+            return Ok(Matrix::from_columns(height, values));
+        }
+        Ok(Matrix::sparse(self.columns, Sparse::from_columns(height, &values)?))
+    }
+
     /// All values, column by column.
     pub(crate) fn to_columns(&self, context: &Context) -> Result<Cow<'_, [f64]>> {
         match self.as_columns() {
@@ -297,9 +324,13 @@ impl<'a> Matrix<'a> {
         match &self.storage {
             Storage::Double(dense) => all_finite(context, &dense.values),
             Storage::Single(dense) => all_finite(context, &dense.values),
-            Storage::Sparse(sparse) => all_finite(context, sparse.values),
+            Storage::Sparse(sparse) => all_finite(context, &sparse.values),
         }
     }
+}
+
+fn is_mostly_zeros(others: usize, rows: usize, columns: usize) -> bool {
+    columns >= SPARSE_WIDTH && others as f64 <= SPARSE_SHARE * rows as f64 * columns as f64
 }
 
 fn all_finite<T: Copy + Sync + Into<f64>>(context: &Context, values: &[T]) -> Result<bool> {
@@ -313,6 +344,26 @@ fn all_finite<T: Copy + Sync + Into<f64>>(context: &Context, values: &[T]) -> Re
 }
 
 impl Sparse<'_> {
+    fn from_columns(rows: usize, dense: &[f64]) -> Result<Self> {
+        let mut starts: Vec<i64> = zeroed_vec(rows + 2)?;
+        for column in dense.chunks_exact(rows) {
+            starts[2..]
+                .iter_mut()
+                .zip(column)
+                .for_each(|(count, &at)| *count += i64::from(at != 0.0));
+        }
+        (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
+        let stored = starts.pop().unwrap_or(0) as usize;
+        let (mut columns, mut values) = (zeroed_vec(stored)?, zeroed_vec(stored)?);
+        for (column, dense) in (0..).zip(dense.chunks_exact(rows)) {
+            for (next, &value) in starts[1..].iter_mut().zip(dense).filter(|at| *at.1 != 0.0) {
+                (columns[*next as usize], values[*next as usize]) = (column, value);
+                *next += 1;
+            }
+        }
+        Ok(Self { row_starts: starts.into(), columns: columns.into(), values: values.into() })
+    }
+
     #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let entries = self.row_starts[row] as usize..self.row_starts[row + 1] as usize;

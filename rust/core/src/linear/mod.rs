@@ -4,13 +4,16 @@ mod cross_products;
 mod design;
 mod matrix;
 mod model;
+mod prediction;
 mod spanning;
 mod triangle;
 
 pub use design::Design;
+pub(crate) use design::SAMPLE_ROWS_PER_UNKNOWN;
 pub use matrix::{Dense, Matrix, Rows, Sparse};
 pub(crate) use matrix::{STRIP, Tile, TileRows};
-pub use model::predict;
-pub(crate) use model::predict_strip;
+
 pub use model::{LinearModel, Responses};
+pub use prediction::predict;
+pub(crate) use prediction::predict_strip;
 pub(crate) use spanning::Span;

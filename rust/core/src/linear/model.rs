@@ -1,14 +1,13 @@
-//! A linear model: fitting it by least squares, and predicting with it.
+//! A linear model, and fitting it by least squares.
 
 use std::borrow::Cow;
 
-use fearless_simd::{Simd, dispatch, prelude::*};
-use fearless_simd_macros::simd;
+use fearless_simd::dispatch;
 use smallvec::SmallVec;
 
 use super::cross_products::CrossProducts;
 use super::design::{Design, Feature, SPREAD_SAMPLE};
-use super::matrix::{Matrix, Rows, STRIP, Tile, TileRows};
+use super::matrix::{Rows, Tile, TileRows};
 use super::triangle::Triangle;
 use crate::numeric::{GROWTH, Random, Spread, bounded, try_collect, zeroed_vec};
 use crate::parallel::{Context, vectorized};
@@ -107,6 +106,13 @@ pub struct LinearModel {
     pub(crate) is_determined: bool,
 }
 
+impl LinearModel {
+    /// A model that was fitted elsewhere.
+    pub fn from_terms(terms: Vec<f64>) -> Self {
+        Self { terms, is_determined: true }
+    }
+}
+
 impl Design<'_> {
     /// Weighted least squares. An unknown that the rows do not determine keeps its value in
     /// the `previous` terms, or is 0. `None` if the fit overflows.
@@ -119,7 +125,7 @@ impl Design<'_> {
     ) -> Result<Option<LinearModel>> {
         let (unknowns, width) = (self.unknowns(), self.matrix.columns() + 1);
         let mut triangle = self.factorise(context, responses, rows)?;
-        let is_determined = !self.drop_dependent(&mut triangle).contains(&true);
+        let is_determined = !self.drop_dependent(context, &mut triangle)?.contains(&true);
 
         let mut terms = previous
             .map_or_else(|| zeroed_vec(responses.targets() * width), |terms| Ok(terms.to_vec()))?;
@@ -151,16 +157,21 @@ impl Design<'_> {
         let finish = |rows: &TileRows, tile: &mut Tile| {
             vectorized!(context, self.load_responses(responses, factors, rows, tile));
         };
-        if factors.is_some() {
-            let is_dense = factors.is_some_and(|factors| {
-                factors.iter().take(SPREAD_SAMPLE).filter(|&&factor| factor > 0.0).count() * 4
-                    > SPREAD_SAMPLE
-            });
-            let read =
-                if self.unknowns() < UNKNOWNS_TO_SKIP_ROWS && is_dense { Rows::All } else { rows };
-            let products: CrossProducts =
-                self.accumulate(context, read, responses.targets(), finish)?;
-            if let Some(triangle) = products.factorise(context) {
+        if let Some(factors) = factors {
+            let products = match self.matrix.as_sparse().filter(|_| self.matrix.is_mostly_zeros()) {
+                Some(sparse) => {
+                    CrossProducts::of_sparse(context, self, sparse, responses, factors)?
+                }
+                None => {
+                    let weighted =
+                        factors.iter().take(SPREAD_SAMPLE).filter(|&&factor| factor > 0.0);
+                    let reads_all = self.unknowns() < UNKNOWNS_TO_SKIP_ROWS
+                        && weighted.count() * 4 > SPREAD_SAMPLE;
+                    let read = if reads_all { Rows::All } else { rows };
+                    self.accumulate(context, read, responses.targets(), finish)?
+                }
+            };
+            if let Some(triangle) = products.factorise(context)? {
                 return Ok(triangle);
             }
         }
@@ -207,7 +218,7 @@ impl Design<'_> {
         let nothing =
             Responses { values: Cow::default(), weights: None, spreads: Vec::new(), epsilon: 0.0 };
         let mut triangle = self.factorise(context, &nothing, Rows::Weighted(weights))?;
-        self.drop_dependent(&mut triangle);
+        self.drop_dependent(context, &mut triangle)?;
         Ok(triangle)
     }
 
@@ -242,72 +253,4 @@ impl Design<'_> {
         };
         self.features.iter().map(share).sum()
     }
-}
-
-/// Predicts one target from its coefficients and intercept.
-///
-/// Every prediction in the crate adds its terms in this order, so that a row's verdict as an
-/// inlier always agrees with what the caller later predicts for it.
-pub fn predict(context: &Context, matrix: &Matrix, terms: &[f64], out: &mut [f64]) -> Result<()> {
-    context.fill(out, matrix.piece(), |places, out| {
-        if let Some(sparse) = matrix.as_sparse() {
-            for (row, out) in places.zip(out) {
-                *out = sparse.row(row).fold(terms[matrix.columns()], |sum, (column, value)| sum + terms[column] * value);
-            }
-            return Ok(());
-        }
-        // Columns of doubles are read in place, as long as they fill a strip.
-        if let Some(columns) = matrix.as_columns().filter(|_| out.len() >= STRIP) {
-            dispatch!(context.level(), simd => predict_rows(simd, &columns[places.start..], matrix.rows(), terms, out));
-            return Ok(());
-        }
-        let mut tile = Tile::new(matrix.columns(), out.len())?;
-        let mut padded = [0.0; STRIP];
-        for (start, out) in places.step_by(tile.height).zip(out.chunks_mut(tile.height)) {
-            dispatch!(context.level(), simd => {
-                matrix.load(&TileRows::Stretch(start..start + out.len()), &mut tile.values, tile.height);
-                if out.len() >= STRIP {
-                    predict_rows(simd, &tile.values, tile.height, terms, out);
-                } else {
-                    predict_rows(simd, &tile.values, tile.height, terms, &mut padded);
-                    out.copy_from_slice(&padded[..out.len()]);
-                }
-            });
-        }
-        Ok(())
-    })?;
-    Ok(())
-}
-
-/// `out` must fill a strip. Its last strip overlaps the one before.
-#[simd]
-fn predict_rows<S: Simd>(simd: S, columns: &[f64], height: usize, terms: &[f64], out: &mut [f64]) {
-    let lanes = S::f64s::LEN;
-    for start in (0..out.len()).step_by(8 * lanes) {
-        let start = start.min(out.len() - 8 * lanes);
-        let strip = predict_strip(simd, &columns[start..], height, terms);
-        for (sum, out) in strip.iter().zip(out[start..][..8 * lanes].chunks_exact_mut(lanes)) {
-            sum.store_slice(out);
-        }
-    }
-}
-
-/// Predicts eight vectors of rows. They stay in registers while the columns stream past.
-#[inline(always)]
-pub(crate) fn predict_strip<S: Simd>(
-    simd: S,
-    columns: &[f64],
-    height: usize,
-    terms: &[f64],
-) -> [S::f64s; 8] {
-    let lanes = S::f64s::LEN;
-    let (coefficients, intercept) = terms.split_at(terms.len() - 1);
-    let mut sums = [S::f64s::splat(simd, intercept[0]); 8];
-    for (column, &coefficient) in coefficients.iter().enumerate() {
-        let values = &columns[column * height..][..8 * lanes];
-        for (sum, values) in sums.iter_mut().zip(values.chunks_exact(lanes)) {
-            *sum = S::f64s::from_slice(simd, values).mul_add(coefficient, *sum);
-        }
-    }
-    sums
 }

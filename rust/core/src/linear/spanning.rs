@@ -70,7 +70,7 @@ impl<'a> Span<'a> {
         let unknowns = row.len();
         let along = &mut along[..self.missing.len() / unknowns];
         for (along, vector) in along.iter_mut().zip(self.missing.chunks_exact(unknowns)) {
-            *along = vector.iter().zip(&*row).map(|(a, b)| a * b).sum();
+            *along = dot(vector, row);
         }
         let length = along.iter().map(|part| part * part).sum::<f64>().sqrt();
         let Some(last) = along.last_mut().filter(|_| length > NOVELTY) else {
@@ -88,4 +88,16 @@ impl<'a> Span<'a> {
         }
         true
     }
+}
+
+/// Eight sums at a time, which vectorise.
+#[inline(always)]
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let mut sums = [0.0; 8];
+    let (a, b) = (a.chunks_exact(8), b.chunks_exact(8));
+    let rest: f64 = a.remainder().iter().zip(b.remainder()).map(|(a, b)| a * b).sum();
+    for (a, b) in a.zip(b) {
+        sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += a * b);
+    }
+    rest + sums.iter().sum::<f64>()
 }

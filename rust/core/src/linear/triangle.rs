@@ -6,7 +6,7 @@
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::matrix::Tile;
+use super::matrix::{STRIP, Tile};
 use crate::Result;
 use crate::numeric::zeroed_vec;
 use crate::parallel::Context;
@@ -28,7 +28,7 @@ pub(super) trait Accumulator: Sized + Send {
     fn new(unknowns: usize, right_sides: usize) -> Result<Self>;
 
     /// Takes in the first `rows` rows of a tile, and may overwrite them.
-    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize);
+    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) -> Result<()>;
 
     /// Takes in the rows that `other` stands for.
     fn merge(&mut self, context: &Context, other: &Self) -> Result<()>;
@@ -47,8 +47,8 @@ impl Accumulator for Triangle {
         Ok(Self { entries: zeroed_vec(unknowns * width)?, unknowns, width })
     }
 
-    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) {
-        dispatch!(context.level(), simd => reflect(simd, self, tile, rows));
+    fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) -> Result<()> {
+        dispatch!(context.level(), simd => reflect(simd, context, self, tile, rows))
     }
 
     fn merge(&mut self, context: &Context, other: &Self) -> Result<()> {
@@ -61,7 +61,7 @@ impl Accumulator for Triangle {
                     .enumerate()
                     .for_each(|(column, &entry)| tile.column_mut(column)[row] = entry);
             }
-            self.absorb(context, &mut tile, rows.len() / self.width);
+            self.absorb(context, &mut tile, rows.len() / self.width)?;
         }
         Ok(())
     }
@@ -84,16 +84,23 @@ impl Triangle {
     /// Finds the unknowns whose column adds nothing to the earlier ones, and clears their rows.
     ///
     /// `noise(column, length)` is how much of a column of that length may be rounding error.
-    pub fn drop_dependent(&mut self, noise: impl Fn(usize, f64) -> f64) -> Dropped {
+    pub fn drop_dependent(
+        &mut self,
+        context: &Context,
+        noise: impl Fn(usize, f64) -> f64,
+    ) -> Result<Dropped> {
         let mut dropped = Dropped::from_elem(false, self.unknowns);
         for (column, dropped) in dropped.iter_mut().enumerate() {
+            if column % STRIP == STRIP - 1 {
+                context.check()?;
+            }
             let length = (0..=column).map(|row| self.at(row, column).powi(2)).sum::<f64>().sqrt();
             *dropped = self.at(column, column).abs() <= noise(column, length);
             if *dropped {
                 self.rotate_row_away(column);
             }
         }
-        dropped
+        Ok(dropped)
     }
 
     /// Folds a row into the later ones by Givens rotations, since it still tells about them.
@@ -162,10 +169,19 @@ impl Triangle {
 
 /// One Householder reflection per column, of the tile stacked under the triangle.
 #[simd]
-fn reflect<S: Simd>(simd: S, triangle: &mut Triangle, tile: &mut Tile, rows: usize) {
+fn reflect<S: Simd>(
+    simd: S,
+    context: &Context,
+    triangle: &mut Triangle,
+    tile: &mut Tile,
+    rows: usize,
+) -> Result<()> {
     let (padded, width) = (tile.pad(triangle.width, rows), triangle.width);
     let (unknowns, height, values) = (triangle.unknowns, tile.height, &mut *tile.values);
     for first in (0..unknowns).step_by(PANEL) {
+        if width - first > STRIP {
+            context.check()?;
+        }
         // The head of each reflection's vector, and the factor that normalises it; 0 for none.
         let mut reflections = [(0.0, 0.0); PANEL];
         for block in (first..width).step_by(PANEL) {
@@ -195,6 +211,7 @@ fn reflect<S: Simd>(simd: S, triangle: &mut Triangle, tile: &mut Tile, rows: usi
             }
         }
     }
+    Ok(())
 }
 
 #[inline(always)]

@@ -20,6 +20,9 @@ use crate::robust::{Residuals, SCALE_REACH, Sample, capped_weights, huber, trimm
 const PROBABILITY: f64 = 0.999;
 const TRIALS: (u64, u64) = (32, 400);
 
+/// Beyond so many unknowns hardly a trial is clean, and they taper off as their cost rises.
+const MANY_UNKNOWNS: f64 = 32.0;
+
 /// So many starts get so many steps on the panel; and then on the scoring sample.
 const FIRST_ROUND: (usize, usize) = (8, 2);
 const SECOND_ROUND: (usize, usize) = (3, 50);
@@ -119,6 +122,8 @@ fn find_start(
     let settings = Settings::new(unknowns.min(sample.len()), Limits { seed, ..Limits::default() });
     let problem = Problem { context, learner: &sample.regressor, callbacks: None, settings };
     let trials = trials_for(0.4, unknowns, PROBABILITY).clamp(TRIALS.0, TRIALS.1);
+    let taper = (MANY_UNKNOWNS / unknowns as f64).min(1.0).powi(3);
+    let trials = ((taper * trials as f64) as u64).max(places as u64);
     problem.search(sample.regressor.responses.weights.as_deref())?.run(&mut best, trials)?;
 
     // With many unknowns no random start is free of outliers, so Huber's fit always goes on.

@@ -9,7 +9,7 @@ use super::problem::{Problem, Settings};
 use super::sweeps::{Fitter, Patience};
 use crate::Result;
 use crate::error::overflow;
-use crate::linear::{Design, Matrix, Responses};
+use crate::linear::{Design, Matrix, Responses, SAMPLE_ROWS_PER_UNKNOWN};
 use crate::numeric::{Random, try_collect, zeroed_vec};
 use crate::parallel::Context;
 use crate::rank::median_line;
@@ -21,7 +21,7 @@ const TRIALS: u64 = 32;
 
 /// Enough rows to decorrelate the columns to a few percent.
 pub(super) fn subsample_size(features: usize) -> usize {
-    1024.max(24 * features)
+    1024.max(SAMPLE_ROWS_PER_UNKNOWN * features)
 }
 
 #[derive(Clone, Copy)]
