@@ -7,6 +7,8 @@ use fastrobust_core::{Error, Result};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::shutdown::call_python;
+
 /// Waking a pool takes tens of microseconds, so shorter work than this stays on the caller's thread.
 const POOL_FROM_NANOSECONDS: usize = 400_000;
 
@@ -28,11 +30,9 @@ impl Run {
             None => Ok(()),
         };
         let interruption = OnceLock::new();
-        let observer = |done, total| match Python::try_attach(|py| {
-            py.check_signals().and_then(|()| report(py, (done, total)))
-        }) {
-            Some(Err(error)) => interruption.set(error).is_err(),
-            attached => attached.is_some(),
+        let observer = |done, total| {
+            call_python(|py| py.check_signals().and_then(|()| report(py, (done, total))))
+                .map_or_else(|error| interruption.set(error).is_err(), |()| true)
         };
 
         // The pool is looked up under the GIL, so that no fork can happen while its lock is held.

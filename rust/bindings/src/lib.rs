@@ -6,6 +6,7 @@ mod execute;
 mod python_model;
 mod series;
 mod shapes;
+mod shutdown;
 mod uncertainty;
 
 /// The Rust core of fastrobust. Private: use the names in `fastrobust`.
@@ -14,6 +15,7 @@ mod uncertainty;
 mod _native {
     use fastrobust_core::batch::Line;
     use fastrobust_core::trend::{Status, Trend};
+    use pyo3::prelude::*;
 
     #[pymodule_export]
     const LINE_FIELDS: &[&str] = Line::FIELDS;
@@ -35,4 +37,10 @@ mod _native {
     use crate::shapes::{find_shapes, shape_distances};
     #[pymodule_export]
     use crate::uncertainty::{noise_of, sandwich, theil_sen_influences};
+
+    #[pymodule_init]
+    fn finish_calls_at_exit(module: &Bound<PyModule>) -> PyResult<()> {
+        let finish_calls = wrap_pyfunction!(crate::shutdown::finish_calls, module)?;
+        module.py().import("atexit")?.call_method1("register", (finish_calls,)).map(drop)
+    }
 }
