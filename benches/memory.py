@@ -4,8 +4,9 @@ import re
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import numpy as np
 from fastrobust import TheilSen
-from races import standard
+from matrices import standard
 from report import print_table
 
 
@@ -14,7 +15,7 @@ def kilobytes(field: str) -> int:
 
 
 def bytes_per_row(rows: int, decimals: int) -> str:
-    X, y = (values.round(decimals) for values in standard(rows))
+    X, y = (values.round(decimals) for values in standard(np.random.default_rng(0), rows))
     before = kilobytes("VmRSS")
     # Resets the high-water mark.
     Path("/proc/self/clear_refs").write_text("5")

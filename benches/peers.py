@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,14 +15,7 @@ import polars_statistics
 from scipy import stats
 from skimage.measure import ransac
 from statsmodels.api import RLM
-
-
-@dataclass
-class Timed:
-    """An answer from another process, which timed itself so that its start-up is not counted."""
-
-    answer: list[float]
-    seconds: float
+from timing import Timed
 
 
 @cache

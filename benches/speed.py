@@ -3,59 +3,38 @@
 import argparse
 import os
 import platform
-import time
 import warnings
-from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
-from itertools import count
-from typing import Any
 
 import numpy as np
 import peers
-from races import GROUPS, Race, standard, theil_sen_race
-from report import print_table
+from matrices import standard
+from races import GROUPS, Race, theil_sen_race
+from report import duration, print_table, ratio
 from scipy import stats
+from timing import mean_best_time
 
-BUDGET_SECONDS = 0.7
-"""A call is repeated for this long, ours at least three times, and its best time counts."""
-
-
-def best_time(call: Callable[[], Any], least_runs: int = 1) -> tuple[Any, float]:
-    best, deadline = np.inf, time.perf_counter() + BUDGET_SECONDS
-    for run in count(1):
-        start = time.perf_counter()
-        answer = call()
-        if isinstance(answer, peers.Timed):
-            return answer.answer, answer.seconds
-        best = min(best, time.perf_counter() - start)
-        if run >= least_runs and time.perf_counter() > deadline:
-            break
-    return answer, best
+DATA_SETS = 3
+"""Calls rotate through these, so that the processor cannot learn one's branches by heart."""
 
 
-def duration(seconds: float) -> str:
-    scale, unit = (
-        (1, "s") if seconds >= 0.9995 else (1e3, "ms") if seconds >= 0.9995e-3 else (1e6, "µs")
+def race_row(*variants: Race) -> list[str]:
+    race = variants[0]
+    (alone, one_core), (answers, all_cores) = (
+        mean_best_time([partial(variant.ours, jobs) for variant in variants], 3 * DATA_SETS)
+        for jobs in (1, None)
     )
-    return f"{seconds * scale:.3g} {unit}"
-
-
-def ratio(value: float) -> str:
-    return f"{value:,.0f}x" if value >= 10 else f"{value:.2g}x"
-
-
-def race_row(race: Race) -> list[str]:
-    (alone, one_core), (answer, all_cores) = (
-        best_time(partial(race.ours, jobs), 3) for jobs in (1, None)
-    )
-    np.testing.assert_array_equal(alone, answer)
+    np.testing.assert_array_equal(alone, answers)
     times = {}
-    for name, peer in race.peers.items():
-        theirs, times[name] = best_time(peer)
-        np.testing.assert_allclose(
-            np.ravel(theirs), np.ravel(answer), rtol=0, atol=race.tolerance, err_msg=name
-        )
+    for name in race.peers:
+        theirs, times[name] = mean_best_time([variant.peers[name] for variant in variants])
+        for variant, their_answer, answer in zip(variants, theirs, answers, strict=False):
+            if name in variant.exact:
+                np.testing.assert_array_max_ulp(their_answer[0], variant.exact[name](), 4)
+            np.testing.assert_allclose(
+                np.ravel(their_answer), np.ravel(answer), rtol=0, atol=race.tolerance, err_msg=name
+            )
     fastest = min(times.values(), default=None)
     listed = "; ".join(
         f"{name} {duration(seconds)}"
@@ -73,14 +52,14 @@ def draw_chart(path: str) -> None:
 
     curves: dict[str, list[tuple[int, float]]] = {}
     for rows in (30, 100, 300, 1000, 4000, 10**4, 10**5, 10**6, 10**7):
-        X, y = standard(rows)
+        X, y = standard(np.random.default_rng(rows), rows)
         race = theil_sen_race(X, y, alone=rows > 10**6)
         calls = {"fastrobust": partial(race.ours, None), **race.peers}
         if rows <= 4000:
             calls["scipy"] = partial(stats.theilslopes, y, X[:, 0])
         for name, call in calls.items():
             curves.setdefault(name, []).append(
-                (rows, best_time(call, 3 if name == "fastrobust" else 1)[1])
+                (rows, mean_best_time([call], 3 if name == "fastrobust" else 1)[1])
             )
     figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
     for name, points in curves.items():
@@ -139,7 +118,8 @@ def main() -> None:
     ]
     for group in arguments.groups or GROUPS:
         print(f"\n### {group.replace('_', '-').title()}")
-        print_table(header, map(race_row, GROUPS[group]()))
+        variants = (GROUPS[group](np.random.default_rng(seed)) for seed in range(DATA_SETS))
+        print_table(header, map(race_row, *variants))
     if arguments.chart:
         draw_chart(arguments.chart)
 
