@@ -81,6 +81,7 @@ LONG_CALLS = {
     "several features": "fr.TheilSen(n_jobs=jobs).fit(wide[:, :200], y[:4000])",
     "Ransac": "fr.Ransac(n_jobs=jobs, max_trials=10**12, stop_probability=1).fit(x[:, None], y)",
     "wide Ransac": "fr.Ransac(n_jobs=jobs).fit(wide, y[:4000])",
+    "300 x 10,000": "fr.TheilSen(n_jobs=jobs).fit(big[:3_000_000].reshape(300, -1), y[:300])",
     "theilslopes": "fr.theilslopes(big, n_jobs=jobs)",
     "siegelslopes": "fr.siegelslopes(big[:8_000_000], n_jobs=jobs)",
     "passing_bablok": "fr.passing_bablok(big[::4], big[1::4], method='equivariant', n_jobs=jobs)",
@@ -137,6 +138,36 @@ print(fr.theilslopes([0, 2, 4]).slope)
     assert run_python(SETUP + code, env=os.environ | {"MALLOC_ARENA_MAX": "1"}).split() == [
         "refused"
     ] * 7 + ["2.0"]
+
+
+@on_linux
+@pytest.mark.parametrize("estimator", ["Ransac", "MMRegressor"])
+def test_a_matrix_too_wide_for_memory_is_refused_before_any_work(run_python, estimator):
+    code = f"""
+import resource, scipy.sparse
+X = scipy.sparse.random_array((200_000, 10_000), density=1e-4, format="csr", rng=0)
+resource.setrlimit(resource.RLIMIT_AS, (16 * 2**30, resource.RLIM_INFINITY))
+try:
+    fr.{estimator}().fit(X, y)
+except MemoryError:
+    print("refused")
+"""
+    assert run_python(SETUP + code) == "refused"
+
+
+@pytest.mark.parametrize(
+    "options", ["is_data_valid=lambda X, y: True", "estimator=Ridge(), min_samples=3", "n_jobs=2"]
+)
+def test_the_interpreter_exits_cleanly_while_a_daemon_thread_fits(run_python, options):
+    code = f"""
+import threading, time
+from sklearn.linear_model import Ridge
+model = fr.Ransac(residual_threshold=0.1, max_trials=10**12, stop_probability=1, {options})
+for _ in range(8):
+    threading.Thread(target=model.fit, args=(x[:5000, None], y[:5000]), daemon=True).start()
+time.sleep(0.2)
+"""
+    run_python(SETUP + code)
 
 
 def test_the_functions_import_nothing_heavy(run_python):

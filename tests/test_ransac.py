@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from fastrobust import Ransac
+from fastrobust import MMRegressor, Ransac
+from matrices import one_hot, sparse_columns, spoiled_plane
 from numpy.testing import assert_allclose, assert_array_equal
 from scenarios import RANSAC_CASES, error_ratios, make_problem
 from scipy import sparse
@@ -310,3 +311,49 @@ def test_many_features_need_few_trials():
     problem = make_problem("scatter", 0.08, 3000, 120, seed=0)
     assert Ransac().fit(problem.X, problem.y).n_trials_ < 100
     assert error_ratios(Ransac, [problem])[0] < 1.2
+
+
+@pytest.mark.parametrize("kind", ["scatter", "leverage", "plane", "fill X"])
+def test_a_linear_estimator_is_as_robust_as_least_squares_and_seldom_called(kind, monkeypatch):
+    calls, fit = [], Ridge.fit
+    monkeypatch.setattr(Ridge, "fit", lambda *given, **more: calls.append(1) or fit(*given, **more))
+    problems = [make_problem(kind, 0.3, 300, 5, seed) for seed in range(5)]
+    assert error_ratios(lambda: Ransac(Ridge(1e-6), min_samples=10), problems)[0] < 1.3
+    assert len(calls) < 10 * len(problems)
+
+
+def test_a_strong_penalty_widens_the_threshold():
+    problem = make_problem("wild", 0.2, 500, 3, seed=0)
+    model = Ransac(Ridge(alpha=300), min_samples=10).fit(problem.X, problem.y)
+    alone = Ridge(alpha=300).fit(problem.X[problem.is_inlier], problem.y[problem.is_inlier])
+    assert_allclose(model.coef_, alone.coef_, rtol=0.15)
+    assert model.inlier_mask_[problem.is_inlier].mean() > 0.97
+
+
+@pytest.mark.parametrize("targets", [(), (2,)])
+def test_native_scoring_of_a_linear_estimator_changes_nothing(rng, targets):
+    class Unlisted(Ridge):
+        pass
+
+    X = rng.normal(size=(400, 3))
+    y = spoiled_plane(rng, X, targets)[0]
+    ours, theirs = (
+        Ransac(kind(), min_samples=6, residual_threshold=3).fit(X, y) for kind in (Ridge, Unlisted)
+    )
+    assert ours.n_trials_ == theirs.n_trials_
+    assert_array_equal(ours.coef_, theirs.coef_)
+
+
+@pytest.mark.filterwarnings("ignore:.*trials did not reach")
+@pytest.mark.parametrize("estimator", [Ransac, MMRegressor])
+@pytest.mark.parametrize("columns", [one_hot, sparse_columns])
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_columns_that_are_mostly_zeros(rng, estimator, columns, is_weighted):
+    X = sparse.hstack([columns(rng, 4000, 60), rng.normal(1e6, 1, (4000, 1))], format="csr")
+    y, truth = spoiled_plane(rng, X)
+    weights = rng.uniform(0.8, 1.2, len(y)) if is_weighted else None
+    fitted, from_dense = (estimator().fit(at, y, weights).predict(X) for at in (X, X.toarray()))
+    assert_allclose(fitted, from_dense, rtol=0, atol=1e-4)
+    sound = np.abs(y - truth) < 5
+    oracle = LinearRegression().fit(X[sound].toarray(), y[sound]).predict(X)
+    assert np.std(fitted - truth) < 1.15 * np.std(oracle - truth)

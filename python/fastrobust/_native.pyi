@@ -71,9 +71,9 @@ def ransac_linear(
     run: Run,
 ) -> _Report: ...
 def ransac_python(
-    learner: object,
+    learner: tuple[object, int],
     responses: _Responses,
-    unknowns: int,
+    guide: tuple[_Matrix, bool] | None,
     options: object,
     callbacks: object,
     run: Run,

@@ -6,9 +6,30 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from sklearn import linear_model
 from sklearn.utils.validation import has_fit_parameter
 
 from .._input.arrays import Array
+
+_LINEAR = {
+    getattr(linear_model, name)
+    for name in (
+        *("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "ARDRegression"),
+        *("Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "Lars", "LassoLars"),
+        *("HuberRegressor", "QuantileRegressor", "SGDRegressor", "OrthogonalMatchingPursuit"),
+    )
+}
+"""Estimators that predict ``X @ coef_ + intercept_``."""
+
+_GUIDE_ROWS_PER_COLUMN = 4
+_GUIDE_COLUMNS = 500
+"""With fewer rows or more columns, least squares is a poor or a slow guide to a penalised fit."""
+
+
+def can_be_guided(estimator: Any, rows: int, columns: int) -> bool:
+    """Tell whether least squares can find the sound rows on the estimator's behalf."""
+    fits = columns <= _GUIDE_COLUMNS and rows >= _GUIDE_ROWS_PER_COLUMN * (columns + 1)
+    return fits and type(estimator) in _LINEAR
 
 
 def row_losses(loss: Any, y: Array, predicted: Array) -> Array:
@@ -49,14 +70,15 @@ class Learner:
     def fit(self, rows: Array, factors: Array | None = None) -> Any:
         """Return a copy of the estimator, fitted to some of the rows."""
         model, weights = deepcopy(self.prototype), factors
+        # Numbered rows are copied several times faster than masked ones.
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        X = self.X.take(rows, axis=0) if isinstance(self.X, np.ndarray) else self.X[rows]
         if self.weights is not None:
             weights = self.weights[rows] * (1 if factors is None else factors)
         if self.sigma is not None:
             precisions = (np.median(self.sigma) / self.sigma[rows]) ** 2
             weights = precisions * (1 if weights is None else weights)
-        model.fit(
-            self.X[rows], self.y[rows], **({} if weights is None else {"sample_weight": weights})
-        )
+        model.fit(X, self.y[rows], **({} if weights is None else {"sample_weight": weights}))
         return model
 
     def fit_weighted(self, factors: Array) -> Any:
@@ -74,6 +96,12 @@ class Learner:
             )
         by_target = predicted.reshape(len(self.y), -1).T
         return (by_target if self.sigma is None else by_target / self.sigma).ravel()
+
+    def terms(self, model: Any) -> Array:
+        """Return a linear model's coefficients and then its intercept, target by target."""
+        terms = np.empty((self.y.size // len(self.y), self.X.shape[1] + 1))
+        terms[:, :-1], terms[:, -1] = model.coef_, model.intercept_
+        return terms.ravel()
 
     def score(self, model: Any, inliers: Array) -> float:
         """Return the model's own score on its inliers, which needs two of them."""

@@ -26,14 +26,14 @@ from .._options import (
     running,
     seed_from,
 )
-from .bridge import Callbacks, Learner, row_losses
+from .bridge import Callbacks, Learner, can_be_guided, row_losses
 from .regressor import LinearRegressor
 from .training import CoreProblem, Training, split_terms
 
 _DEFAULT_TRIALS = 20_000
 """Enough for 10 features with half of the rows outliers, at the default `stop_probability`."""
 
-_LARGE_SAMPLE = 20
+_LARGE_SAMPLE, _LEAST_TRIALS = 20, 4
 """A larger sample is hardly ever free of outliers, and the automatic fit has better starts. So its
 trials fall with the cube of the size, as their cost rises."""
 
@@ -312,7 +312,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         return _Options(
             size,
             None if threshold is None else check_number("residual_threshold", threshold, 0),
-            max(round(_DEFAULT_TRIALS * taper), 16)
+            max(round(_DEFAULT_TRIALS * taper), _LEAST_TRIALS)
             if trials is None
             else check_count("max_trials", trials, 0, unlimited=True),
             check_count("max_skips", self.max_skips, 0, unlimited=True),
@@ -347,8 +347,20 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     def _search(self, data: Training, options: _Options, run: Run) -> bool:
         """Set the fitted attributes, and tell whether a stop rule ended the search."""
         native, intercept = self._is_native(), self._has_intercept()
-        # The caller's own loss sees y as it is.
-        core = CoreProblem(data, native and intercept, may_shift_y=not callable(self.loss))
+        has_hooks = bool(self.is_data_valid or self.is_model_valid or callable(self.loss))
+        # At a threshold the guide scores the estimator's own terms, so it must see the same X.
+        is_automatic = options.threshold is None
+        is_guided = (
+            not (native or has_hooks)
+            and (is_automatic or data.sigma is None)
+            and can_be_guided(self.estimator, *data.features.floats.shape)
+        )
+        # The caller's own loss and estimator see y as it is.
+        core = CoreProblem(
+            data,
+            intercept and (native or (is_guided and is_automatic)),
+            may_shift_y=native and not callable(self.loss),
+        )
         X, y, frame = data.features.floats, data.targets.floats, (core.origins, core.y_origins)
 
         def to_estimator(model: Any) -> Any:
@@ -360,7 +372,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             return linear
 
         callbacks = None
-        if not native or self.is_data_valid or self.is_model_valid or callable(self.loss):
+        if has_hooks or not native:
             checks = (self.is_data_valid, self.is_model_valid)
             callbacks = Callbacks(X, y, *checks, self.loss, data.standardised(y), to_estimator)
         if native:
@@ -373,9 +385,10 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
                 self._prototype(data, options.seed), X, y, data.weights, unit, data.sigma
             )
             unknowns = min(options.min_samples, self.n_features_in_ + 1)
+            guide = (core.matrix, core.intercept) if is_guided else None
             with config_context(assume_finite=True):
                 report = _native.ransac_python(
-                    learner, core.responses, unknowns, options, callbacks, run
+                    (learner, unknowns), core.responses, guide, options, callbacks, run
                 )
 
         consensus, counters, converged, self._weighting = report

@@ -1,5 +1,6 @@
 //! The native halves of `TheilSen`, `Ransac` and `MMRegressor`.
 
+use fastrobust_core::Error;
 use fastrobust_core::batch::{Estimator, Layout, Regression};
 use fastrobust_core::linear::{self, Design, Responses};
 use fastrobust_core::ransac::{Counters, Limits, Outcome};
@@ -159,27 +160,40 @@ pub fn ransac_linear<'py>(
     Ok(report(py, outcome))
 }
 
-/// The same search, for a scikit-learn estimator behind `learner`.
+/// The same search, for a scikit-learn estimator behind `learner`, which has so many unknowns. If it
+/// is linear, `guide` has X and whether there is an intercept, and the callbacks must be idle.
 #[pyfunction]
 pub fn ransac_python<'py>(
     py: Python<'py>,
-    learner: Py<PyAny>,
+    learner: (Py<PyAny>, usize),
     responses: ResponsesArgument,
-    unknowns: usize,
+    guide: Option<(MatrixArgument, bool)>,
     options: RansacOptions,
     callbacks: PythonCallbacks,
     run: Run,
 ) -> PyResult<Report<'py>> {
-    let (y, weights) = responses.view()?;
-    let ResponsesArgument(_, rows, _, (_, y_epsilon)) = responses;
+    let ((learner, unknowns), (y, weights)) = (learner, responses.view()?);
+    let (ResponsesArgument(_, rows, _, (x_epsilons, y_epsilon)), settings) =
+        (&responses, options.settings());
+    let guide = guide
+        .as_ref()
+        .map(|(matrix, intercept)| matrix.view().map(|at| (at, *intercept)))
+        .transpose()?;
     let outcome = run.execute(py, 0, |context| {
-        let responses = Responses::new(context, rows, y, weights, y_epsilon)?;
-        regression::fit_ransac(
-            context,
-            &PythonLearner { learner, responses, unknowns },
-            Some(&callbacks),
-            options.settings(),
-        )
+        let read = || Responses::new(context, *rows, y, weights, *y_epsilon);
+        let guide = match guide
+            .map(|(matrix, intercept)| Design::new(context, matrix, intercept, x_epsilons))
+        {
+            // The estimator may well accept an X that least squares does not.
+            None | Some(Err(Error::Invalid(_))) => None,
+            Some(design) => Some(Linear::new(design?, read()?)),
+        };
+        let learner =
+            PythonLearner { learner, responses: read()?, unknowns, linear: guide.as_ref() };
+        match guide.as_ref().filter(|_| settings.threshold.is_none()) {
+            Some(guide) => regression::fit_ransac_guided(context, guide, &learner, settings),
+            None => regression::fit_ransac(context, &learner, Some(&callbacks), settings),
+        }
     })?;
     Ok(report(py, outcome))
 }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use fastrobust_core::linear::{LinearModel, Responses, Rows};
 use fastrobust_core::numeric::try_collect;
 use fastrobust_core::parallel::Context;
-use fastrobust_core::regression::{Callbacks, Learner};
+use fastrobust_core::ransac::Support;
+use fastrobust_core::regression::{Callbacks, Learner, Linear, Loss};
 use fastrobust_core::robust::Regressor;
 use fastrobust_core::{Error, Result};
 use numpy::{Element, IntoPyArray, PyArray1};
@@ -13,6 +14,7 @@ use pyo3::prelude::*;
 
 use crate::arrays::Floats;
 use crate::execute::exception;
+use crate::shutdown::call_python;
 
 /// A fitted estimator.
 type Fitted = Arc<Py<PyAny>>;
@@ -35,7 +37,7 @@ impl ToPython for LinearModel {
 
 /// Carries an exception through the core unchanged.
 fn with_python<T>(call: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
-    Python::attach(call).map_err(|raised| Error::Callback(Box::new(raised)))
+    call_python(call).map_err(|raised| Error::Callback(Box::new(raised)))
 }
 
 fn array<'py, T: Element + Copy>(
@@ -54,6 +56,8 @@ pub struct PythonLearner<'a> {
     pub learner: Py<PyAny>,
     pub responses: Responses<'a>,
     pub unknowns: usize,
+    /// The same data, if the estimator is linear in X. It scores the trials.
+    pub linear: Option<&'a Linear<'a>>,
 }
 
 impl Regressor for PythonLearner<'_> {
@@ -76,13 +80,14 @@ impl Regressor for PythonLearner<'_> {
             learner,
             responses: self.responses.subset(rows, weights)?,
             unknowns: self.unknowns,
+            linear: None,
         })
     }
 
     fn fit(&self, _: &Context, rows: Rows, _: Option<&Fitted>) -> Result<Option<Fitted>> {
         with_python(|py| {
             let (method, rows) = match rows {
-                Rows::All => ("fit", pyo3::types::PySlice::full(py).into_any()),
+                Rows::All => ("fit", array(py, &vec![true; self.responses.rows()])?.into_any()),
                 Rows::Listed(rows) => ("fit", array(py, rows)?.into_any()),
                 Rows::Masked(mask) => ("fit", array(py, mask)?.into_any()),
                 Rows::Weighted(weights) => ("fit_weighted", array(py, weights)?.into_any()),
@@ -99,6 +104,29 @@ impl Regressor for PythonLearner<'_> {
 }
 
 impl Learner for PythonLearner<'_> {
+    // Each call costs as much as hundreds of native trials. FAST-LTS takes 500 starts.
+    const MOST_BLIND_TRIALS: f64 = 500.0;
+    const MOST_REFITS: usize = 10;
+
+    fn supports(
+        &self,
+        context: &Context,
+        models: &[&Fitted],
+        loss: Loss,
+        threshold: f64,
+        to_beat: f64,
+    ) -> Result<Option<Vec<Support>>> {
+        let Some(linear) = self.linear else { return Ok(None) };
+        let terms_of = |model: &&Fitted| {
+            with_python(|py| {
+                let terms = self.learner.bind(py).call_method1("terms", (model.to_python(py),))?;
+                Ok(LinearModel::from_terms(terms.extract::<Floats>()?.as_slice()?.to_vec()))
+            })
+        };
+        let models = models.iter().map(terms_of).collect::<Result<Vec<_>>>()?;
+        linear.supports(context, &models.iter().collect::<Vec<_>>(), loss, threshold, to_beat)
+    }
+
     fn score(&self, model: &Fitted, inliers: &[bool]) -> Result<Option<f64>> {
         with_python(|py| {
             self.learner

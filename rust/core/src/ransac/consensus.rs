@@ -75,7 +75,8 @@ fn optimise_locally<M: Model>(
 ) -> Result<Consensus<M::Fit>> {
     let (model, rows) = (search.model, search.sampler.rows());
     let least = search.sampler.size().min(model.unknowns());
-    let most = (REFIT_VALUES / (rows * model.unknowns())).clamp(REFITS.0, REFITS.1);
+    let most =
+        (REFIT_VALUES / (rows * model.unknowns())).clamp(REFITS.0, REFITS.1).min(M::MOST_REFITS);
     let mut inliers = zeroed_vec(rows)?;
     let count = model.mark_inliers(&trial.fit, threshold, &mut inliers)?.count;
     // At threshold 0 the inliers lie on the model already, and a refit could only add rounding.

@@ -1,5 +1,7 @@
 //! What the search needs from a model.
 
+use std::sync::Arc;
+
 use super::sampling::Sampler;
 use crate::Result;
 use crate::numeric::Random;
@@ -8,7 +10,8 @@ use crate::numeric::Random;
 #[derive(Clone)]
 pub(crate) struct Trial<F> {
     pub fit: F,
-    pub sample: Vec<u32>,
+    /// Shared, since it may be half of the rows, and a copy could not report a lack of memory.
+    pub sample: Arc<Vec<u32>>,
 }
 
 pub(crate) enum Proposal<F> {
@@ -37,6 +40,9 @@ pub(crate) struct Marked {
 /// A kind of model, bound to its data.
 pub(crate) trait Model: Sync {
     type Fit: Clone + Send + Sync;
+
+    /// Where refits are dear, the most that are worth it.
+    const MOST_REFITS: usize = usize::MAX;
 
     /// The degrees of freedom that a fit uses up.
     fn unknowns(&self) -> usize;

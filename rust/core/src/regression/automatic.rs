@@ -1,20 +1,21 @@
 //! The fit without a threshold. A gentle start and the best trials are climbed by EM, and the
 //! highest [objective](super::objective) wins.
 
-use super::finish::{finish, threshold};
+use super::finish::{finish, hand_over, threshold};
 use super::learner::Learner;
 use super::objective::{Candidate, Guess, observations};
 use super::problem::Problem;
 use super::screen::{Screened, screen};
 use crate::Result;
 use crate::error::overflow;
+use crate::linear::SAMPLE_ROWS_PER_UNKNOWN;
 use crate::numeric::{NORMAL_MAD, Random, Spread, mean_difference, try_collect, zeroed_vec};
 use crate::ransac::{Model, Outcome, Search, Shortlist, Trial, trials_for};
 use crate::robust::{Bounds, Sample, Tails, capped_weights, concentrate, huber, trimmed_distance};
 
 /// The rows of the scoring sample.
 pub(super) fn sample_size(unknowns: usize) -> usize {
-    2048.max(24 * unknowns)
+    2048.max(SAMPLE_ROWS_PER_UNKNOWN * unknowns)
 }
 
 /// The rows of the panel, on which trials are ranked.
@@ -28,10 +29,9 @@ const FEW_ROWS: usize = 16;
 /// A trial replaces the gentle start if it leaves less than this share of its trimmed spread.
 const CLEARLY_CLOSER: f64 = 0.8;
 
-/// The most trials that are spent on a structure that the leader gives no sign of. Beyond the
-/// sample size such trials cost ever more and find ever less, so they taper off.
-const MOST_BLIND_TRIALS: f64 = 2500.0;
+/// Beyond this sample size, blind trials cost ever more and find ever less, so they taper off.
 const BLIND_SAMPLE_SIZE: f64 = 12.0;
+const LEAST_BLIND_TRIALS: u64 = 4;
 
 /// A minority is looked for with samples up to this size, in at most so many trials, if the noise
 /// about the majority is this share of the spread of y.
@@ -55,6 +55,25 @@ pub struct Weighting {
 }
 
 pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, Weighting)> {
+    fit_and_pass_on(problem, problem, |_, winner, _| Ok(winner))
+}
+
+/// The contest is held among the cheap fits of a `guide` with the same responses.
+pub(super) fn fit_guided<G: Learner, L: Learner>(
+    guide: &Problem<G>,
+    problem: &Problem<L>,
+) -> Result<(Outcome<L::Fit>, Weighting)> {
+    fit_and_pass_on(guide, problem, |sample, winner, excluded| {
+        hand_over(guide, problem, sample, winner, excluded)
+    })
+}
+
+/// Holds the contest of a `problem`, and has its `heir` finish what `pass_on` makes of the winner.
+fn fit_and_pass_on<G: Learner, L: Learner>(
+    problem: &Problem<G>,
+    heir: &Problem<L>,
+    pass_on: impl FnOnce(&Sample<G>, Candidate<G::Fit>, &[bool]) -> Result<Candidate<L::Fit>>,
+) -> Result<(Outcome<L::Fit>, Weighting)> {
     let (context, whole) = (problem.context, problem.learner);
     let (responses, unknowns) = (whole.responses(), whole.unknowns());
     responses.check_range()?;
@@ -77,8 +96,9 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, 
         return Ok((search.conclude(None), Weighting::default()));
     };
     let excluded = screened.exclusions.mask(context, whole)?;
+    let winner = pass_on(&screened.sample, winner, &excluded)?;
     let noise = Some((winner.mixtures[0].scale, winner.mixtures[0].tails.freedom()));
-    let consensus = finish(problem, &screened.sample, winner, &excluded)?;
+    let consensus = finish(heir, &screened.sample, winner, &excluded)?;
     Ok((search.conclude(Some(consensus)), Weighting { noise, excluded }))
 }
 
@@ -102,16 +122,16 @@ impl<'a, L: Learner> Contest<'a, L> {
     ) -> Result<Option<Candidate<L::Fit>>> {
         let (size, probability) = (problem.settings.min_samples, search.limits.stop_probability);
         let shortlist = |share: f64| {
-            let places = if has_few_rows(panel) { 8 } else { 2 };
+            let places = if has_few_rows(&screened.sample) { 8 } else { 2 };
             let cost = move |fit: &L::Fit, to_beat| trimmed_distance(panel, fit, share, to_beat);
             Shortlist::new(problem.context, places, panel.len() * (problem.unknowns() + 8), cost)
         };
         // A poor fit has a wide threshold and so seems to hold every row. Whatever the leader looks
         // like, the search goes on until it would have found any other majority.
         let blind = |share: f64| trials_for(share, size, probability.clamp(0.99, 0.999));
-        let affordable = MOST_BLIND_TRIALS * (BLIND_SAMPLE_SIZE / size as f64).min(1.0).powi(3);
+        let affordable = L::MOST_BLIND_TRIALS * (BLIND_SAMPLE_SIZE / size as f64).min(1.0).powi(3);
         let mut best = shortlist(0.5);
-        search.run(&mut best, blind(0.5).min(16.max(affordable as u64)))?;
+        search.run(&mut best, blind(0.5).min(LEAST_BLIND_TRIALS.max(affordable as u64)))?;
         while best.trials().next().is_none() && search.has_trials_left() {
             search.run(&mut best, 2 * search.trials())?;
         }
@@ -185,7 +205,7 @@ impl<'a, L: Learner> Contest<'a, L> {
         })?;
         starts[0].0 *= CLEARLY_CLOSER;
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));
-        starts.truncate(if has_few_rows(panel) { usize::MAX } else { 1 });
+        starts.truncate(if has_few_rows(self.sample) { usize::MAX } else { 1 });
         let mut distinct: Vec<(Vec<f64>, Trial<L::Fit>)> = Vec::new();
         for (spread, fitted, trial) in starts {
             if distinct.iter().all(|(other, _)| mean_difference(other, &fitted) > spread) {

@@ -17,6 +17,12 @@ pub enum Loss {
 
 /// A regressor in a search. It may do these things in a way of its own.
 pub trait Learner: Regressor {
+    /// The most trials that are spent on a structure that the best fit gives no sign of.
+    const MOST_BLIND_TRIALS: f64 = 2500.0;
+
+    /// The most refits of the winner at a given threshold.
+    const MOST_REFITS: usize = usize::MAX;
+
     /// Draws a sample, and gives its fit too if checking the sample meant fitting it.
     fn draw(
         &self,

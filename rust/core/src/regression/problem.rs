@@ -177,6 +177,8 @@ impl<L: Learner> Problem<'_, L> {
 impl<L: Learner> Model for Problem<'_, L> {
     type Fit = L::Fit;
 
+    const MOST_REFITS: usize = L::MOST_REFITS;
+
     fn unknowns(&self) -> usize {
         self.learner.unknowns()
     }
@@ -193,7 +195,7 @@ impl<L: Learner> Model for Problem<'_, L> {
         Ok(match fit {
             None => Proposal::Failed,
             Some(fit) if !self.accepts_model(&fit, &sample)? => Proposal::InvalidModel,
-            Some(fit) => Proposal::Valid(Trial { fit, sample }),
+            Some(fit) => Proposal::Valid(Trial { fit, sample: sample.into() }),
         })
     }
 

@@ -73,7 +73,7 @@ impl<K: Shape> Model for ShapeModel<'_, K> {
         Ok(match K::through(&points[..sample.len()]) {
             None => Proposal::Failed,
             Some(fit) if !self.allows(&fit) => Proposal::InvalidModel,
-            Some(fit) => Proposal::Valid(Trial { fit, sample }),
+            Some(fit) => Proposal::Valid(Trial { fit, sample: sample.into() }),
         })
     }
 
