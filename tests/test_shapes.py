@@ -151,8 +151,24 @@ def test_limits_on_direction_and_radius(threshold, rng):
 
 def test_the_coins_of_a_photograph():
     circles = Circle.find_all(np.argwhere(feature.canny(data.coins(), sigma=3)))
-    assert all(17 < circle.radius < 33 for circle in circles[:24])
-    assert 24 <= len(circles) <= 26
+    assert all(17 < circle.radius < 33 for circle in circles)
+    assert len(circles) == 24
+
+
+@pytest.mark.parametrize("threshold", [None, 0.01, 0.03])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wall_behind_boxes_is_not_set_aside_with_them(threshold, seed):
+    disparity = data.stereo_motorcycle()[2]
+    depth = np.where(np.isfinite(disparity), 192.03 / (disparity + 31.086), np.nan)
+    rays = (np.indices(depth.shape)[::-1].T - [311.2, 254.9]).T / 995
+    points = np.column_stack([*(depth * rays).reshape(2, -1), depth.ravel()])
+    planes = Plane.find_all(points, threshold=threshold, random_state=seed)
+    wall = [
+        plane
+        for plane in planes
+        if np.allclose(plane.equation, [0.31, -0.29, 0.91, -4.2], 0.05, 0.05)
+    ]
+    assert sum(plane.inlier_mask.sum() for plane in wall) > 30_000
 
 
 @thresholds

@@ -49,7 +49,7 @@ const ROUGH_POINTS: usize = 512;
 #[derive(Clone, Copy)]
 pub(super) struct Scales {
     widest: f64,
-    least_noise: f64,
+    pub least_noise: f64,
 }
 
 /// A refined figure.
@@ -89,6 +89,15 @@ impl Scales {
         // A coarse grid is a design, such as a mesh of test points, and no rounding.
         let of_grid = if step < size / (2.0 * THINNESS) { GRID_NOISE * step } else { 0.0 };
         Ok(Self { widest: SURROUNDINGS * size, least_noise: rounding.max(of_grid) })
+    }
+
+    /// For bands whose surroundings lie within this distance.
+    pub fn within(self, reach: f64) -> Self {
+        Self { widest: self.widest.min(reach), ..self }
+    }
+
+    pub fn no_finer_than(self, least_noise: f64) -> Self {
+        Self { least_noise: self.least_noise.max(least_noise), ..self }
     }
 
     /// The log likelihood ratio of the clearest band, and its half-width. Its surroundings are four

@@ -34,6 +34,14 @@ const TAILS: f64 = 5.0;
 /// So many blobs or simpler shapes may be set aside, so that they do not hide a proper one.
 const MOST_SET_ASIDE: usize = 30;
 
+/// Before a blob is set aside, it is searched for a shape with this share of its points. That must
+/// be so many times sharper, or it is only a slice of the blob.
+const SHARE_OF_A_BLOB: f64 = 0.2;
+const SHARPER: f64 = 6.0;
+
+/// If fewer of a shape's inliers are points that were still searched, it is a cut through blobs and tails.
+const LEAST_OWN_SHARE: f64 = 0.25;
+
 /// Refits on all points end when the inliers stand, or after this many points have been read.
 const REFITS: (usize, usize) = (2, 50);
 const REFIT_POINTS: usize = 1 << 19;
@@ -106,13 +114,13 @@ pub fn find_all<K: Shape>(
         if found.count < least_points.max(1) {
             break;
         }
-        finder
-            .is_free
-            .iter_mut()
-            .zip(&found.inliers)
-            .for_each(|(is_free, &is_taken)| *is_free &= !is_taken);
+        let own = found.inliers.iter().zip(&finder.is_searched).filter(|(a, b)| **a & **b).count();
         finder.set_aside(&band, threshold)?;
-        shapes.push(found);
+        if own as f64 >= LEAST_OWN_SHARE * found.count as f64 {
+            let marks = finder.is_free.iter_mut().zip(&found.inliers);
+            marks.for_each(|(is_free, &is_taken)| *is_free &= !is_taken);
+            shapes.push(found);
+        }
     }
     shapes.sort_by_key(|found| std::cmp::Reverse(found.count));
     Ok(shapes)
@@ -127,6 +135,8 @@ struct Finder<'a, K> {
     trials: u64,
     /// Whether any sample gave a figure.
     has_tried: bool,
+    /// The last few points may not show the grid that all of them lie on.
+    least_noise: f64,
 }
 
 impl<'a, K: Shape> Finder<'a, K> {
@@ -141,6 +151,7 @@ impl<'a, K: Shape> Finder<'a, K> {
             is_free,
             trials: 0,
             has_tried: false,
+            least_noise: 0.0,
         })
     }
 
@@ -176,17 +187,34 @@ impl<'a, K: Shape> Finder<'a, K> {
         for _ in 0..MOST_SET_ASIDE {
             let Some(sample) = self.sample()? else { break };
             let least_share = LEAST_SHARE.max(least_points as f64 / self.searched() as f64);
-            match self.clearest_band(&self.model(&sample), least_share)? {
-                Some(band) if !band.is_proper => self.set_aside(&band, band.threshold)?,
+            let model = self.model(&sample);
+            let scales =
+                Scales::of(&sample, self.settings.epsilon)?.no_finer_than(self.least_noise);
+            self.least_noise = scales.least_noise;
+            let blob = match self.clearest_band(&model, scales, least_share)? {
+                Some(band) if !band.is_proper => band,
                 band => return Ok(band),
+            };
+            // Two sheets close together look like a blob from afar.
+            let least_share =
+                least_share.max(SHARE_OF_A_BLOB * blob.count as f64 / sample.len as f64);
+            match self.clearest_band(&model, scales.within(blob.threshold), least_share)? {
+                Some(band) if band.is_proper && SHARPER * band.noise < blob.noise => {
+                    return Ok(Some(band));
+                }
+                _ => self.set_aside(&blob, blob.threshold)?,
             }
         }
         Ok(None)
     }
 
-    fn clearest_band(&mut self, model: &ShapeModel<K>, least_share: f64) -> Result<Option<Band>> {
+    fn clearest_band(
+        &mut self,
+        model: &ShapeModel<K>,
+        scales: Scales,
+        least_share: f64,
+    ) -> Result<Option<Band>> {
         let (sample, size, limits) = (model.cloud, model.unknowns(), self.settings.limits);
-        let scales = Scales::of(sample, self.settings.epsilon)?;
         let panel = sample.subset(&try_collect(
             Random::new(0, 1).spread(PANEL_POINTS, sample.len).map(|row| row as u32),
         )?)?;
