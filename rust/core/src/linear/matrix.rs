@@ -290,6 +290,17 @@ impl<'a> Matrix<'a> {
     /// A dense copy of some rows, column by column.
     pub(crate) fn copy_rows(&self, context: &Context, rows: &[u32]) -> Result<Vec<f64>> {
         let mut values = zeroed_vec(rows.len() * self.columns)?;
+        if let Some(columns) = self.as_columns().filter(|_| rows.len() > CHUNK) {
+            context.fill(&mut values, rows.len(), |place, out| {
+                TileRows::Listed(rows).gather(
+                    &columns[place.start / rows.len() * self.rows..],
+                    1,
+                    out,
+                );
+                Ok(())
+            })?;
+            return Ok(values);
+        }
         let (height, mut tile) = (rows.len(), Tile::new(self.columns, rows.len())?);
         for (index, rows) in rows.chunks(tile.height).enumerate() {
             context.check()?;

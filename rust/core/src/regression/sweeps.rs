@@ -3,7 +3,7 @@
 //! The directions are the columns, made uncorrelated by Gram-Schmidt with Theil-Sen slopes, since
 //! correlated columns would never settle.
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 
 use crate::Result;
 use crate::linear::{Design, Matrix, Responses, predict};
@@ -91,7 +91,7 @@ impl Fitter<'_> {
             (x, row) if row < y.len() => Point { x, y: y[row] },
             (x, image) => Point { x, y: -y[image - y.len()] },
         };
-        let slope = PairSlopes::new(self.context, x.len(), point)?.median()?;
+        let slope = PairSlopes::new(self.context, x.len(), point)?.expecting(0.0).median()?;
         Ok(if slope.is_finite() { slope } else { 0.0 })
     }
 
@@ -130,11 +130,14 @@ impl Fitter<'_> {
 
     /// The mean absolute residual after a step along `values`, with any intercept refitted.
     fn error_after(&self, residuals: &[f64], step: f64, values: &[f64]) -> f64 {
-        let shares = (residuals.len() as f64).recip();
+        let (len, shares) = (residuals.len(), (residuals.len() as f64).recip());
         dispatch!(self.context.level(), simd => {
-            let moved = |start| load(simd, residuals, start) - load(simd, values, start) * step;
-            let level = if self.design.intercept { shares * sum(simd, residuals.len(), moved) } else { 0.0 };
-            shares * sum(simd, residuals.len(), #[inline(always)] |start| (moved(start) - level).abs())
+            let level = if self.design.intercept {
+                shares * sum(simd, len, #[inline(always)] |start| moved(simd, residuals, step, values, start))
+            } else {
+                0.0
+            };
+            shares * sum(simd, len, #[inline(always)] |start| (moved(simd, residuals, step, values, start) - level).abs())
         })
     }
 
@@ -258,6 +261,12 @@ impl Fitter<'_> {
         }
         Ok((sweeps, settled))
     }
+}
+
+/// Eight residuals after a step along `values`.
+#[inline(always)]
+fn moved<S: Simd>(simd: S, residuals: &[f64], step: f64, values: &[f64], start: usize) -> f64x8<S> {
+    load(simd, residuals, start) - load(simd, values, start) * step
 }
 
 fn is_discrete(context: &Context, values: &[f64]) -> Result<bool> {

@@ -59,6 +59,7 @@ pub struct PairSlopes<'a> {
     context: &'a Context<'a>,
     sweep: Sweep,
     search: Option<Search>,
+    expected: Option<f64>,
 }
 
 impl<'a> PairSlopes<'a> {
@@ -82,7 +83,17 @@ impl<'a> PairSlopes<'a> {
             points.iter_mut().zip(place).for_each(|(out, at)| *out = point(at));
             Ok(())
         })?;
-        Ok(Self { context, sweep: Sweep::new(context, points, groups)?, search: None })
+        Ok(Self {
+            context,
+            sweep: Sweep::new(context, points, groups)?,
+            search: None,
+            expected: None,
+        })
+    }
+
+    /// Has the first search start at this slope, if a sample finds it plausible. No result changes.
+    pub(crate) fn expecting(self, slope: f64) -> Self {
+        Self { expected: Some(slope), ..self }
     }
 
     /// The number of slopes.
@@ -149,7 +160,7 @@ impl<'a> PairSlopes<'a> {
         } else {
             let search = match &mut self.search {
                 Some(search) => search,
-                unstarted => unstarted.insert(Search::new(context, sweep)?),
+                unstarted => unstarted.insert(Search::new(context, sweep, self.expected)?),
             };
             search.select(context, sweep, &ranks, &mut slopes)?;
         }

@@ -85,6 +85,7 @@ impl Bracket {
 pub(super) struct Search {
     overall: Guide,
     counts: Vec<Count>,
+    expected: Option<f64>,
     /// The distance between neighbouring slopes, as last measured. Zero where they tie.
     spacing: f64,
     /// Ranks that were asked for, and their slopes once known.
@@ -93,13 +94,14 @@ pub(super) struct Search {
 
 impl Search {
     /// The sweep must stand in the order of x.
-    pub fn new(context: &Context, sweep: &Sweep) -> Result<Self> {
+    pub fn new(context: &Context, sweep: &Sweep, expected: Option<f64>) -> Result<Self> {
         let end = |slope, below| Count { slope, below, equal: 0 };
         Ok(Self {
             overall: Guide::new(sweep.pairs, sample_size(sweep), |stride| {
                 sample_all(context, sweep, stride)
             })?,
             counts: vec![end(f64::NEG_INFINITY, 0), end(f64::INFINITY, sweep.pairs)],
+            expected,
             spacing: 0.0,
             found: Vec::new(),
         })
@@ -178,6 +180,8 @@ impl Search {
             let is_smooth = (guess - low).min(high - guess) > (high - low) / 8.0;
             self.spacing =
                 if is_smooth { (high - low) / (2.0 * reach * self.overall.weight) } else { 0.0 };
+            let guess =
+                self.expected.take().filter(|slope| (low..=high).contains(slope)).unwrap_or(guess);
             self.step(context, sweep, self.bracket(rank).inside(guess), rank)?;
         }
 
