@@ -1,13 +1,16 @@
 //! Views of NumPy arrays in the core's terms. Every array is contiguous, aligned and native.
 
 use fastrobust_core::batch::{Column, Layout, Table, Values};
-use fastrobust_core::linear::{Dense, Matrix, Sparse};
-use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use fastrobust_core::linear::{Dense, Design, Matrix, Responses, Sparse};
+use fastrobust_core::parallel::Context;
+use fastrobust_core::regression::Linear;
+use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::execute::exception;
 
+pub type Mask<'py> = Bound<'py, PyArray1<bool>>;
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
 type Integers<'py> = PyReadonlyArray1<'py, i64>;
 
@@ -105,5 +108,43 @@ impl MatrixArgument<'_> {
                 },
             ),
         })
+    }
+}
+
+/// The targets one after another, the number of rows, the weights, and the precisions of X and y.
+#[derive(FromPyObject)]
+pub struct ResponsesArgument<'py>(Floats<'py>, usize, Option<Floats<'py>>, (Vec<f64>, f64));
+
+impl ResponsesArgument<'_> {
+    pub fn view(&self) -> PyResult<ResponsesView<'_>> {
+        let Self(y, rows, weights, (x_epsilons, y_epsilon)) = self;
+        let (y, weights) = (y.as_slice()?, weights.as_ref().map(Floats::as_slice).transpose()?);
+        Ok(ResponsesView { y, rows: *rows, weights, x_epsilons, y_epsilon: *y_epsilon })
+    }
+}
+
+/// The same, for use without the GIL.
+pub struct ResponsesView<'a> {
+    y: &'a [f64],
+    rows: usize,
+    weights: Option<&'a [f64]>,
+    x_epsilons: &'a [f64],
+    y_epsilon: f64,
+}
+
+impl<'a> ResponsesView<'a> {
+    pub fn read(&self, context: &Context) -> fastrobust_core::Result<Responses<'a>> {
+        Responses::new(context, self.rows, self.y, self.weights, self.y_epsilon)
+    }
+
+    /// Their regression on a matrix.
+    pub fn linear(
+        &self,
+        context: &Context,
+        matrix: Matrix<'a>,
+        intercept: bool,
+    ) -> fastrobust_core::Result<Linear<'a>> {
+        let design = Design::new(context, matrix, intercept, self.x_epsilons)?;
+        Ok(Linear::new(design, self.read(context)?))
     }
 }

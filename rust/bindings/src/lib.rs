@@ -4,6 +4,7 @@ mod arrays;
 mod estimators;
 mod execute;
 mod python_model;
+mod ransac;
 mod series;
 mod shapes;
 mod shutdown;
@@ -26,9 +27,10 @@ mod _native {
 
     #[pymodule_export]
     use crate::estimators::{
-        all_finite, bisquare_reach, fit_groups, fit_mm, fit_theil_sen, predict, ransac_linear,
-        ransac_python,
+        all_finite, bisquare_reach, fit_groups, fit_mm, fit_theil_sen, predict,
     };
+    #[pymodule_export]
+    use crate::ransac::{ransac_linear, ransac_python};
     #[pymodule_export]
     use crate::series::{
         passing_bablok, repeated_median, resample_passing_bablok, theil_sen, trend,

@@ -5,10 +5,10 @@ use fastrobust_core::ransac::Limits;
 use fastrobust_core::shapes::{
     self, Cloud, Constraints, Figure, Found, Line, Plane, Shape, ShapeSettings, Sphere,
 };
-use numpy::{IntoPyArray, PyArray1, PyReadwriteArray1};
+use numpy::{IntoPyArray, PyReadwriteArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{MatrixArgument, choice};
+use crate::arrays::{Mask, MatrixArgument, choice};
 use crate::execute::Run;
 
 /// The point, the axis and the radius.
@@ -55,7 +55,7 @@ pub struct ShapeOptions {
 }
 
 /// A figure, its inliers, its threshold, and the trials that it took.
-type Report<'py> = (Parts, Bound<'py, PyArray1<bool>>, f64, u64);
+type Report<'py> = (Parts, Mask<'py>, f64, u64);
 
 /// `several` is the most shapes and their fewest points, or `None` for just the best one.
 #[pyfunction]

@@ -5,8 +5,9 @@ use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::design::Design;
-use super::matrix::{STRIP, Sparse, Tile};
+use super::matrix::Sparse;
 use super::model::Responses;
+use super::tile::{STRIP, Tile};
 use super::triangle::{Accumulator, Triangle};
 use crate::Result;
 use crate::numeric::{try_collect, zeroed_vec};

@@ -1,6 +1,7 @@
 //! A matrix made ready for fitting: robustly standardised, and without dependent columns.
 
-use super::matrix::{Matrix, Rows, Tile, TileRows};
+use super::matrix::Matrix;
+use super::tile::{Rows, Tile, TileRows};
 use super::triangle::{Accumulator, Dropped, Triangle};
 use crate::Result;
 use crate::error::{check_row_count, no_varying_column};

@@ -6,12 +6,14 @@ mod matrix;
 mod model;
 mod prediction;
 mod spanning;
+mod tile;
 mod triangle;
 
 pub use design::Design;
 pub(crate) use design::SAMPLE_ROWS_PER_UNKNOWN;
-pub use matrix::{Dense, Matrix, Rows, Sparse};
-pub(crate) use matrix::{STRIP, Tile, TileRows};
+pub use matrix::{Dense, Matrix, Sparse};
+pub use tile::Rows;
+pub(crate) use tile::{STRIP, Tile, TileRows};
 
 pub use model::{LinearModel, Responses};
 pub use prediction::predict;

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::cross_products::CrossProducts;
 use super::design::{Design, Feature, SPREAD_SAMPLE};
-use super::matrix::{Rows, Tile, TileRows};
+use super::tile::{Rows, Tile, TileRows};
 use super::triangle::Triangle;
 use crate::numeric::{GROWTH, Random, Spread, bounded, try_collect, zeroed_vec};
 use crate::parallel::{Context, vectorized};

@@ -3,7 +3,8 @@
 use fearless_simd::{Simd, dispatch, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::matrix::{Matrix, STRIP, Tile, TileRows};
+use super::matrix::Matrix;
+use super::tile::{STRIP, Tile, TileRows};
 use crate::Result;
 use crate::parallel::{Context, vectorized};
 

@@ -4,7 +4,7 @@
 //! predictors": skip the rows that add nothing, instead of drawing the whole sample again.
 
 use super::design::Design;
-use super::matrix::{Rows, Tile};
+use super::tile::{Rows, Tile};
 use crate::Result;
 use crate::numeric::zeroed_vec;
 use crate::parallel::{Context, vectorized};

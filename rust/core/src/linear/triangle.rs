@@ -6,7 +6,7 @@
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::matrix::{STRIP, Tile};
+use super::tile::{STRIP, Tile};
 use crate::Result;
 use crate::numeric::zeroed_vec;
 use crate::parallel::Context;

@@ -125,7 +125,18 @@ fn middle_points(
     if slopes.pairs() == 0 {
         return Ok(None);
     }
-    let (points, mut candidates) = (slopes.points(), Buffer::zeroed(len)?);
+    let field = Field {
+        candidates: candidates_among(context, slopes.points())?,
+        ranks: [(len - 1) / 2, len / 2],
+        bounds: [f64::NEG_INFINITY, f64::INFINITY],
+    };
+    let middle = field.select(context, &mut slopes)?;
+    Ok(Some(middle.map(|point| slopes.points()[point as usize])))
+}
+
+/// All points, which must be sorted by x.
+fn candidates_among(context: &Context, points: &[Point]) -> Result<Buffer<Candidate>> {
+    let (len, mut candidates) = (points.len(), Buffer::zeroed(points.len())?);
     context.fill(&mut candidates, CHUNK, |place, candidates| {
         let mut same_x = 0..0;
         for (at, candidate) in place.zip(candidates) {
@@ -149,13 +160,7 @@ fn middle_points(
         }
         Ok(())
     })?;
-    let field = Field {
-        candidates,
-        ranks: [(len - 1) / 2, len / 2],
-        bounds: [f64::NEG_INFINITY, f64::INFINITY],
-    };
-    let middle = field.select(context, &mut slopes)?;
-    Ok(Some(middle.map(|point| slopes.points()[point as usize])))
+    Ok(candidates)
 }
 
 /// A point whose median may yet be one of the middle ones.
@@ -219,38 +224,15 @@ impl Field {
                 return Ok(ranked);
             }
 
-            // Aim past the ranks, at the side that has more to lose.
-            let margin = (len as f64).sqrt() + len as f64 / 64.0;
-            let place =
-                self.ranks[0] as f64 + if 2 * self.ranks[0] < len { margin } else { -margin };
-            let guess = if (high - low).is_finite() && !stalled {
-                let rank = (place as usize).min(len - 1);
-                order_statistics(
-                    context,
-                    &self.candidates,
-                    |candidate| candidate.estimate([low, high]),
-                    [rank],
-                )?[0]
-            } else {
-                let mut sample = try_collect(
-                    random.spread(DIRECT_MEDIANS / 2, len).map(|at| self.candidates[at]),
-                )?;
-                compute_medians(context, slopes.points(), &mut sample)?;
-                sample.sort_unstable_by(|a, b| a.median.total_cmp(&b.median));
-                let share = self.ranks[0] as f64 / len as f64;
-                let inward = if share < 0.5 { 0.15 } else { -0.15 };
-                let pivot = sample[((share + inward) * sample.len() as f64) as usize];
-                if low.next_up() >= high {
-                    // All that remain have the same median, to the last bit.
-                    return Ok([pivot.point; 2]);
-                }
-                pivot.median
-            };
             if low.next_up() >= high {
-                stalled = true;
-                continue;
+                // All that remain have the same median, to the last bit.
+                return Ok([self.sampled_pivot(context, slopes.points(), &mut random)?.point; 2]);
             }
-
+            let guess = if (high - low).is_finite() && !stalled {
+                self.estimated_pivot(context)?
+            } else {
+                self.sampled_pivot(context, slopes.points(), &mut random)?.median
+            };
             let slope = guess.max(low.next_up()).min(high.next_down());
             let [below, equal, above] = self.split(context, slopes, slope)?;
             let (less, through) = (below.len(), below.len() + equal.len());
@@ -280,6 +262,33 @@ impl Field {
             };
             stalled = !stalled && 4 * self.candidates.len() > 3 * len;
         }
+    }
+
+    /// Aims past the ranks, at the side that has more to lose.
+    fn estimated_pivot(&self, context: &Context) -> Result<f64> {
+        let len = self.candidates.len();
+        let margin = (len as f64).sqrt() + len as f64 / 64.0;
+        let place = self.ranks[0] as f64 + if 2 * self.ranks[0] < len { margin } else { -margin };
+        let estimate = |candidate: &Candidate| candidate.estimate(self.bounds);
+        Ok(order_statistics(context, &self.candidates, estimate, [(place as usize).min(len - 1)])?
+            [0])
+    }
+
+    /// The same from the true medians of a few, which no spread of the slopes can mislead.
+    fn sampled_pivot(
+        &self,
+        context: &Context,
+        points: &[Point],
+        random: &mut Random,
+    ) -> Result<Candidate> {
+        let len = self.candidates.len();
+        let mut sample =
+            try_collect(random.spread(DIRECT_MEDIANS / 2, len).map(|at| self.candidates[at]))?;
+        compute_medians(context, points, &mut sample)?;
+        sample.sort_unstable_by(|a, b| a.median.total_cmp(&b.median));
+        let share = self.ranks[0] as f64 / len as f64;
+        let inward = if share < 0.5 { 0.15 } else { -0.15 };
+        Ok(sample[((share + inward) * sample.len() as f64) as usize])
     }
 
     /// Takes the candidates out, parted into those whose median is below, at and above `slope`.

@@ -53,11 +53,6 @@ pub fn theil_sen_influences(
     if intercept {
         of_intercept.copy_from_slice(&median_influences(context, residuals)?);
     }
-    // The median residual moves with the slopes as the rows near it do.
-    let nearest = ((rows as f64).powf(NEAR_POWER) as usize).min(rows - 1);
-    let [reach] = order_statistics(context, residuals, |residual| residual.abs(), [nearest])?;
-    let near = try_collect((0..rows).filter(|&row| residuals[row].abs() <= reach))?;
-    let mut origins = vec![0.0; width];
     for (column, out) in of_slopes.chunks_exact_mut(rows).enumerate() {
         if !basis.iter().any(|direction| direction.column == column) {
             out.fill(f64::NAN);
@@ -69,13 +64,20 @@ pub fn theil_sen_influences(
                 .zip(along)
                 .for_each(|(out, along)| *out += direction.terms[column] * along);
         }
-        if intercept {
-            origins[column] =
-                near.iter().map(|&row| values[column * rows + row] / near.len() as f64).sum();
-        }
     }
     influences.iter_mut().for_each(|influence| *influence *= inflation.sqrt());
+    let origins = if intercept { pivot(context, &values, residuals)? } else { vec![0.0; width] };
     Ok((influences, origins))
+}
+
+/// The place in X where the median residual does not move with the slopes: among the rows near it.
+fn pivot(context: &Context, columns: &[f64], residuals: &[f64]) -> Result<Vec<f64>> {
+    let rows = residuals.len();
+    let nearest = ((rows as f64).powf(NEAR_POWER) as usize).min(rows - 1);
+    let [reach] = order_statistics(context, residuals, |residual| residual.abs(), [nearest])?;
+    let near = try_collect((0..rows).filter(|&row| residuals[row].abs() <= reach))?;
+    let mean = |column: &[f64]| near.iter().map(|&row| column[row] / near.len() as f64).sum();
+    try_collect(columns.chunks_exact(rows).map(mean))
 }
 
 /// The influences on a median of about 0. Values that are not finite have none.

@@ -70,6 +70,13 @@ impl Track<'_> {
         self.last_slope = slope;
         self.damping * slope
     }
+
+    fn take_step(&self, step: f64, terms: &mut [f64], residuals: &mut [f64]) {
+        for (residual, value) in residuals.iter_mut().zip(&self.values) {
+            *residual = bounded(*residual - step * value);
+        }
+        terms.iter_mut().zip(&self.direction.terms).for_each(|(term, along)| *term += step * along);
+    }
 }
 
 /// Values in ascending order, each with its row. Many slopes along one column then share its sort.
@@ -193,6 +200,14 @@ impl Fitter<'_> {
         Ok(basis)
     }
 
+    fn track<'d>(&self, matrix: &Matrix, direction: &'d Direction) -> Result<Track<'d>> {
+        let values = self.combine(matrix, &direction.terms)?;
+        let Spread { centre, deviation, .. } = Spread::of(self.context, &values)?;
+        let size = deviation + if self.design.intercept { 0.0 } else { centre.abs() };
+        let sorted = self.sorted(&values)?;
+        Ok(Track { direction, values, sorted, size, damping: 1.0, last_slope: 0.0 })
+    }
+
     /// Adds to each direction the slope of the residuals along it, until a whole sweep moves the
     /// fit by less than the tolerance. Returns the sweeps made, and whether it settled.
     pub fn sweep(
@@ -203,19 +218,7 @@ impl Fitter<'_> {
         patience: Patience,
     ) -> Result<(usize, bool)> {
         let (context, matrix) = (self.context, self.matrix_of(rows)?);
-        let mut tracks = context.map(basis.iter(), |direction| {
-            let values = self.combine(&matrix, &direction.terms)?;
-            let Spread { centre, deviation, .. } = Spread::of(context, &values)?;
-            let size = deviation + if self.design.intercept { 0.0 } else { centre.abs() };
-            Ok(Track {
-                direction,
-                sorted: self.sorted(&values)?,
-                values,
-                size,
-                damping: 1.0,
-                last_slope: 0.0,
-            })
-        })?;
+        let mut tracks = context.map(basis.iter(), |direction| self.track(&matrix, direction))?;
         let (discrete, continuous) =
             tracks.split_at_mut(basis.partition_point(|direction| direction.is_discrete));
         let together = if rows.len() < ROWS_TO_MOVE_TOGETHER { 1 } else { DIRECTIONS_TOGETHER };
@@ -235,13 +238,7 @@ impl Fitter<'_> {
                     if self.error_after(&residuals, step, &track.values) > most_error {
                         (step, track.damping) = (0.0, track.damping / 2.0);
                     }
-                    residuals.iter_mut().zip(&track.values).for_each(|(residual, value)| {
-                        *residual = bounded(*residual - step * value)
-                    });
-                    terms
-                        .iter_mut()
-                        .zip(&track.direction.terms)
-                        .for_each(|(term, along)| *term += step * along);
+                    track.take_step(step, terms, &mut residuals);
                     largest_move = largest_move.max(step.abs() * track.size);
                     context.add_steps(1);
                 }

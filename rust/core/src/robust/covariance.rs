@@ -56,6 +56,42 @@ impl Psi {
         };
         if residual.abs() <= reach { residual * weight } else { 0.0 }
     }
+
+    /// The smoothed slope of psi at each residual.
+    fn slopes(self, context: &Context, residuals: &[f64], noise: f64) -> Result<Buffer<f64>> {
+        let reach = SMOOTHING * noise * (100.0 / residuals.len() as f64).powf(0.2);
+        let mut slopes = Buffer::zeroed(residuals.len())?;
+        context.fill(&mut slopes, CHUNK, |place, slopes| {
+            vectorized!(context, {
+                for (slope, &at) in slopes.iter_mut().zip(&residuals[place]) {
+                    *slope = (self.at(at + reach) - self.at(at - reach)) * (2.0 * reach).recip();
+                }
+            });
+            Ok(())
+        })?;
+        Ok(slopes)
+    }
+
+    /// Each row's squared score, as it would be without the pull of the row on the fit.
+    fn squared_scores(
+        self,
+        context: &Context,
+        residuals: &[f64],
+        leverages: &[f64],
+        noise: f64,
+    ) -> Result<Buffer<f64>> {
+        let (unit, mut squares) = (noise.recip(), Buffer::zeroed(residuals.len())?);
+        context.fill(&mut squares, CHUNK, |place, squares| {
+            let rows = residuals[place.clone()].iter().zip(&leverages[place]);
+            vectorized!(context, {
+                for (square, (&residual, leverage)) in squares.iter_mut().zip(rows) {
+                    *square = (self.at(residual) * unit).powi(2) / (1.0 - leverage).max(1e-6);
+                }
+            });
+            Ok(())
+        })?;
+        Ok(squares)
+    }
 }
 
 /// Triangles `R` whose `R'R` are weighted sums of `x x'`, for the design's standardised rows. The
@@ -76,18 +112,8 @@ pub fn sandwich(
     noise: f64,
 ) -> Result<Sandwich> {
     let rows = residuals.len();
-    let (reach, unit) = (SMOOTHING * noise * (100.0 / rows as f64).powf(0.2), noise.recip());
     let count = |row: usize| counts.map_or(1.0, |counts| counts[row]);
-    let (mut slopes, mut weights) = (Buffer::zeroed(rows)?, Buffer::zeroed(rows)?);
-    context.fill(&mut slopes, CHUNK, |place, slopes| {
-        vectorized!(context, {
-            for (slope, &residual) in slopes.iter_mut().zip(&residuals[place]) {
-                *slope =
-                    (psi.at(residual + reach) - psi.at(residual - reach)) * (2.0 * reach).recip();
-            }
-        });
-        Ok(())
-    })?;
+    let (slopes, mut weights) = (psi.slopes(context, residuals, noise)?, Buffer::zeroed(rows)?);
     let mut triangle_of = |weight: &(dyn Fn(std::ops::Range<usize>, &mut [f64]) + Sync)| {
         context.fill(&mut weights, CHUNK, |place, out| {
             weight(place, out);
@@ -103,25 +129,14 @@ pub fn sandwich(
     };
     let (rising, falling) = (triangle_of(&part(1.0))?, triangle_of(&part(-1.0))?);
 
-    // Each row's squared score, as it would be without the pull of the row on the fit.
     let mut leverages = design.leverages(context, &rising)?;
-    let mut squares = Buffer::zeroed(rows)?;
     context.fill(&mut leverages, CHUNK, |place, leverages| {
         place.zip(leverages).for_each(|(row, leverage)| {
             *leverage = (*leverage * slopes[row].max(0.0) * count(row)).min(1.0)
         });
         Ok(())
     })?;
-    context.fill(&mut squares, CHUNK, |place, squares| {
-        vectorized!(context, {
-            for ((square, &residual), leverage) in
-                squares.iter_mut().zip(&residuals[place.clone()]).zip(&leverages[place])
-            {
-                *square = (psi.at(residual) * unit).powi(2) / (1.0 - leverage).max(1e-6);
-            }
-        });
-        Ok(())
-    })?;
+    let squares = psi.squared_scores(context, residuals, &leverages, noise)?;
     // A row that the fit passes through says nothing of its own noise, so it borrows from the others.
     let pooled = Pooled::of(&squares, &slopes, counts);
     let scores = triangle_of(&|place, out| {
