@@ -12,6 +12,7 @@ from .._input.tables import Groups, Table, as_names, collected
 from .._options import UNLIMITED, running
 from .mm import MMRegressor
 from .ransac import Ransac
+from .ransac_options import check_options
 from .theil_sen import TheilSen
 
 
@@ -118,4 +119,4 @@ def _native_options(estimator: Any, features: int) -> tuple[bool, Any]:
         )
     size = estimator.min_samples
     share = float(size) if isinstance(size, Real) and size < 1 else None
-    return estimator._has_intercept(), (estimator._options(UNLIMITED, features), share)
+    return estimator._has_intercept(), (check_options(estimator, UNLIMITED, features), share)

@@ -4,7 +4,7 @@ import math
 import warnings
 from collections.abc import Callable
 from copy import deepcopy
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
@@ -18,38 +18,11 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from .. import _native
 from .._input.arrays import Array
 from .._input.features import Values, check_finite, read_features
-from .._options import (
-    Run,
-    check_choice,
-    check_count,
-    check_number,
-    running,
-    seed_from,
-)
+from .._options import Run, running
 from .bridge import Callbacks, Learner, can_be_guided, row_losses
+from .ransac_options import RansacOptions, check_options
 from .regressor import LinearRegressor
 from .training import CoreProblem, Training, split_terms
-
-_DEFAULT_TRIALS = 20_000
-"""Enough for 10 features with half of the rows outliers, at the default `stop_probability`."""
-
-_LARGE_SAMPLE, _LEAST_TRIALS = 20, 4
-"""A larger sample is hardly ever free of outliers, and the automatic fit has better starts. So its
-trials fall with the cube of the size, as their cost rises."""
-
-
-class _Options(NamedTuple):
-    """The options in the form that the core reads."""
-
-    min_samples: int
-    threshold: float | None
-    max_trials: int
-    max_skips: int
-    stop_n_inliers: float
-    stop_score: float
-    stop_probability: float
-    loss: str
-    seed: int
 
 
 class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
@@ -210,7 +183,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             given = Training.read(self, (X, y, sample_weight, sigma), run, several=True)
             used = given.used_rows()
             data = given.take(used)
-            options = self._options(*data.features.floats.shape)
+            options = check_options(self, *data.features.floats.shape)
             converged = self._search(data, options, run)
 
         self._had_sigma = sigma is not None
@@ -298,53 +271,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         check_finite(self, features, run)
         return np.asarray(self.estimator_.predict(features.floats))
 
-    def _options(self, rows: int, columns: int) -> _Options:
-        for name in ("is_data_valid", "is_model_valid"):
-            if not (getattr(self, name) is None or callable(getattr(self, name))):
-                raise TypeError(f"{name} must be a function or None; got {getattr(self, name)!r}")
-        if not (self.estimator is None or hasattr(self.estimator, "predict")):
-            raise TypeError(f"estimator must be a regressor or None; got {self.estimator!r}")
-        if not callable(self.loss):
-            check_choice("loss", self.loss, "absolute_error", "squared_error")
-        threshold, trials = self.residual_threshold, self.max_trials
-        size = self._sample_size(rows, columns)
-        taper = min(1, _LARGE_SAMPLE / size) ** 3 if threshold is None else 1
-        return _Options(
-            size,
-            None if threshold is None else check_number("residual_threshold", threshold, 0),
-            max(round(_DEFAULT_TRIALS * taper), _LEAST_TRIALS)
-            if trials is None
-            else check_count("max_trials", trials, 0, unlimited=True),
-            check_count("max_skips", self.max_skips, 0, unlimited=True),
-            check_number("stop_n_inliers", self.stop_n_inliers, 0),
-            check_number("stop_score", self.stop_score),
-            check_number("stop_probability", self.stop_probability, 0, 1),
-            self.loss if isinstance(self.loss, str) else "callable",
-            seed_from(self.random_state),
-        )
-
-    def _sample_size(self, rows: int, columns: int) -> int:
-        if self.min_samples is not None:
-            wanted = check_number("min_samples", self.min_samples, 0, 2.0**63)
-            if wanted == 0 or (wanted > 1 and not wanted.is_integer()):
-                raise ValueError(
-                    f"min_samples must be a whole number, or a share below 1; got {wanted!r}"
-                )
-            size = math.ceil(wanted * rows) if wanted < 1 else int(wanted)
-        elif self.estimator is None or isinstance(self.estimator, LinearRegression):
-            size = columns + 1
-        else:
-            raise ValueError(
-                "`min_samples` needs to be explicitly set when estimator is not a LinearRegression."
-            )
-        if size > rows:
-            raise ValueError(
-                f"`min_samples` may not be larger than number of samples: n_samples = {rows}. "
-                f"A sample needs {size} rows; pass more rows, or lower min_samples"
-            )
-        return size
-
-    def _search(self, data: Training, options: _Options, run: Run) -> bool:
+    def _search(self, data: Training, options: RansacOptions, run: Run) -> bool:
         """Set the fitted attributes, and tell whether a stop rule ended the search."""
         native, intercept = self._is_native(), self._has_intercept()
         has_hooks = bool(self.is_data_valid or self.is_model_valid or callable(self.loss))
@@ -432,7 +359,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         ]
         return prototype.set_params(**dict.fromkeys(unseeded, seed % 2**32))
 
-    def _no_consensus(self, options: _Options) -> ValueError:
+    def _no_consensus(self, options: RansacOptions) -> ValueError:
         if self._skips() > options.max_skips:
             cause = (
                 "RANSAC skipped more iterations than `max_skips` without finding a valid "
