@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 from sklearn import linear_model
+from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
 from .._input.arrays import Array
+from .training import Training
 
 _LINEAR = {
     getattr(linear_model, name)
@@ -57,6 +59,26 @@ class Learner:
     weight_unit: float
     """The caller's weight that the core counts as 1."""
     sigma: Array | None
+
+    @classmethod
+    def bind(cls, estimator: Any, data: Training, seed: int) -> "Learner":
+        """Bind an unfitted copy of the caller's estimator, with its randomness fixed."""
+        is_weighted = data.weights is not None or data.sigma is not None
+        if is_weighted and not has_fit_parameter(estimator, "sample_weight"):
+            raise ValueError(
+                f"{type(estimator).__name__} does not support sample_weight. "
+                "Leave that and sigma out, or choose another estimator"
+            )
+        prototype = clone(estimator)
+        unseeded = [
+            key
+            for key, value in prototype.get_params().items()
+            if key.endswith("random_state") and value is None
+        ]
+        prototype = prototype.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+        X, y = data.features.floats, data.targets.floats
+        unit = 1.0 if data.weights is None else data.weights.max()
+        return cls(prototype, X, y, data.weights, unit, data.sigma)
 
     def subset(self, rows: Array, weights: Array | None) -> "Learner":
         """Bind the estimator to some of the rows, with new weights in the core's unit."""

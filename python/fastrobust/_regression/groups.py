@@ -111,8 +111,7 @@ def _native_options(estimator: Any, features: int) -> tuple[bool, Any]:
         raise TypeError(
             f"estimator must be a Ransac, a TheilSen or an MMRegressor; got {estimator!r:.80}"
         )
-    callbacks = (estimator.is_data_valid, estimator.is_model_valid, estimator.loss)
-    if not estimator._is_native() or any(map(callable, callbacks)):
+    if not estimator._is_native() or estimator._has_callbacks():
         raise ValueError(
             "grouped_fit runs in the core, so Ransac can have no estimator or callback of its "
             "own; loop over the groups instead"

@@ -8,12 +8,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import MetaEstimatorMixin, MultiOutputMixin, clone
+from sklearn.base import MetaEstimatorMixin, MultiOutputMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
 from .. import _native
 from .._input.arrays import Array
@@ -184,7 +184,8 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             used = given.used_rows()
             data = given.take(used)
             options = check_options(self, *data.features.floats.shape)
-            converged = self._search(data, options, run)
+            search = self._fit_least_squares if self._is_native() else self._fit_estimator
+            converged = search(data, options, run)
 
         self._had_sigma = sigma is not None
         if used is not None:
@@ -265,59 +266,75 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             type(self.estimator) is LinearRegression and not self.estimator.positive
         )
 
+    def _has_callbacks(self) -> bool:
+        return callable(self.is_data_valid) or callable(self.is_model_valid) or callable(self.loss)
+
     def _predict(self, features: Values, run: Run) -> Array:
         if self._fitted_natively:
             return super()._predict(features, run)
         check_finite(self, features, run)
         return np.asarray(self.estimator_.predict(features.floats))
 
-    def _search(self, data: Training, options: RansacOptions, run: Run) -> bool:
-        """Set the fitted attributes, and tell whether a stop rule ended the search."""
-        native, intercept = self._is_native(), self._has_intercept()
-        has_hooks = bool(self.is_data_valid or self.is_model_valid or callable(self.loss))
-        # At a threshold the guide scores the estimator's own terms, so it must see the same X.
-        is_automatic = options.threshold is None
-        is_guided = (
-            not (native or has_hooks)
-            and (is_automatic or data.sigma is None)
-            and can_be_guided(self.estimator, *data.features.floats.shape)
-        )
-        # The caller's own loss and estimator see y as it is.
-        core = CoreProblem(
-            data,
-            intercept and (native or (is_guided and is_automatic)),
-            may_shift_y=native and not callable(self.loss),
-        )
-        X, y, frame = data.features.floats, data.targets.floats, (core.origins, core.y_origins)
+    def _fit_least_squares(self, data: Training, options: RansacOptions, run: Run) -> bool:
+        """Search in the core alone, and tell whether a stop rule ended the search."""
+        intercept = self._has_intercept()
+        # The caller's own loss sees y as it is.
+        core = CoreProblem(data, intercept, may_shift_y=not callable(self.loss))
+        frame = (core.shape, core.origins, core.y_origins)
 
         def to_estimator(model: Any) -> Any:
-            if not native:
-                return model
             linear = LinearRegression(fit_intercept=intercept)
-            linear.coef_, linear.intercept_ = split_terms(core.terms(model), core.shape, *frame)
+            linear.coef_, linear.intercept_ = split_terms(core.terms(model), *frame)
             linear.n_features_in_ = self.n_features_in_
             return linear
 
-        callbacks = None
-        if has_hooks or not native:
-            checks = (self.is_data_valid, self.is_model_valid)
-            callbacks = Callbacks(X, y, *checks, self.loss, data.standardised(y), to_estimator)
-        if native:
-            report = _native.ransac_linear(
-                core.matrix, core.responses, core.intercept, options, callbacks, run
-            )
-        else:
-            unit = 1.0 if data.weights is None else data.weights.max()
-            learner = Learner(
-                self._prototype(data, options.seed), X, y, data.weights, unit, data.sigma
-            )
-            unknowns = min(options.min_samples, self.n_features_in_ + 1)
-            guide = (core.matrix, core.intercept) if is_guided else None
-            with config_context(assume_finite=True):
-                report = _native.ransac_python(
-                    (learner, unknowns), core.responses, guide, options, callbacks, run
-                )
+        callbacks = self._callbacks(data, to_estimator) if self._has_callbacks() else None
+        report = _native.ransac_linear(
+            core.matrix, core.responses, core.intercept, options, callbacks, run
+        )
+        model, converged = self._keep_report(report, options)
+        self.estimator_, self._fitted_natively = to_estimator(model), True
+        self._keep_terms(core.terms(model), *frame)
+        return converged
 
+    def _fit_estimator(self, data: Training, options: RansacOptions, run: Run) -> bool:
+        """Search with the caller's estimator, and tell whether a stop rule ended the search."""
+        intercept, is_automatic = self._has_intercept(), options.threshold is None
+        if not self.fit_intercept:
+            raise ValueError(
+                "fit_intercept=False applies to least squares only; "
+                f"set it on the {type(self.estimator).__name__} instead"
+            )
+        learner = Learner.bind(self.estimator, data, options.seed)
+        # At a threshold the guide scores the estimator's own terms, so it must see the same X.
+        is_guided = (
+            not self._has_callbacks()
+            and (is_automatic or data.sigma is None)
+            and can_be_guided(self.estimator, *data.features.floats.shape)
+        )
+        # The estimator sees y as it is.
+        core = CoreProblem(data, intercept and is_guided and is_automatic, may_shift_y=False)
+        guide = (core.matrix, core.intercept) if is_guided else None
+        unknowns = min(options.min_samples, self.n_features_in_ + 1)
+        callbacks = self._callbacks(data, lambda model: model)
+        with config_context(assume_finite=True):
+            report = _native.ransac_python(
+                (learner, unknowns), core.responses, guide, options, callbacks, run
+            )
+        self.estimator_, converged = self._keep_report(report, options)
+        self._fitted_natively, self._origins = False, {}
+        for name in ("coef_", "intercept_"):
+            if hasattr(self.estimator_, name):
+                setattr(self, name, getattr(self.estimator_, name))
+        return converged
+
+    def _callbacks(self, data: Training, to_estimator: Callable[[Any], Any]) -> Callbacks:
+        X, y = data.features.floats, data.targets.floats
+        checks = (self.is_data_valid, self.is_model_valid)
+        return Callbacks(X, y, *checks, self.loss, data.standardised(y), to_estimator)
+
+    def _keep_report(self, report: Any, options: RansacOptions) -> tuple[Any, bool]:
+        """Store the counters and the inliers. Return the model, and whether a stop rule held."""
         consensus, counters, converged, self._weighting = report
         (
             self.n_trials_,
@@ -328,36 +345,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         if consensus is None:
             raise self._no_consensus(options)
         model, self.inlier_mask_, self.threshold_ = consensus
-        self.estimator_, self._fitted_natively = to_estimator(model), native
-        if native:
-            self._keep_terms(core.terms(model), core.shape, *frame)
-        else:
-            self._origins = {}
-            for name in ("coef_", "intercept_"):
-                if hasattr(model, name):
-                    setattr(self, name, getattr(model, name))
-        return converged
-
-    def _prototype(self, data: Training, seed: int) -> Any:
-        """Return an unfitted copy of the caller's estimator, with its randomness fixed."""
-        name = type(self.estimator).__name__
-        if not self.fit_intercept:
-            raise ValueError(
-                f"fit_intercept=False applies to least squares only; set it on the {name} instead"
-            )
-        is_weighted = data.weights is not None or data.sigma is not None
-        if is_weighted and not has_fit_parameter(self.estimator, "sample_weight"):
-            raise ValueError(
-                f"{name} does not support sample_weight. Leave that and sigma out, "
-                "or choose another estimator"
-            )
-        prototype = clone(self.estimator)
-        unseeded = [
-            key
-            for key, value in prototype.get_params().items()
-            if key.endswith("random_state") and value is None
-        ]
-        return prototype.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+        return model, converged
 
     def _no_consensus(self, options: RansacOptions) -> ValueError:
         if self._skips() > options.max_skips:
