@@ -9,6 +9,7 @@ from .._input.arrays import Array, to_array
 from .._input.tables import collected
 from .._input.times import to_times
 from .._regression.bridge import row_losses
+from .._regression.ransac import Ransac
 from .._results import TrendResult
 from .._shapes.search import Shape
 from .drawing import along, draw_band, draw_points, finish, in_view, name_of, to_floats
@@ -117,8 +118,8 @@ def _plot_estimator(ax: "Axes", fit: Any, x: Any, y: Array, names: list[str]) ->
             ax.vlines(across[rows], *limits, color="0.8", zorder=1, label=f"{label} of the fit")
         else:
             draw_band(ax, across[rows], limits, label)
-    elif isinstance(getattr(last, "loss", None), str) and not last._had_sigma:
-        reach = last.threshold_ ** (0.5 if last.loss == "squared_error" else 1)
+    elif isinstance(last, Ransac) and not callable(last.loss) and not last._had_sigma:
+        reach = last._threshold_as_residual()
         draw_band(ax, across[rows], (curve - reach, curve + reach), "threshold")
     if is_line and getattr(last, "_fitted_natively", True):
         finish(ax, names, _equation(np.ravel(last.coef_)[0], np.ravel(last.intercept_)[0]))

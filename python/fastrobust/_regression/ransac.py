@@ -274,6 +274,10 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         predicted = self._predict(data.features, (run[0], None)).reshape(y.shape)
         return row_losses(self.loss, data.standardised(y), data.standardised(predicted))
 
+    def _threshold_as_residual(self) -> float:
+        """Return the threshold of a named loss in the units of y."""
+        return float(self.threshold_ ** (0.5 if self.loss == "squared_error" else 1))
+
     def _has_intercept(self) -> bool:
         return super()._has_intercept() and bool(getattr(self.estimator, "fit_intercept", True))
 

@@ -208,13 +208,13 @@ def _checked_mask(estimator: Any, data: Training, residuals: Array, run: Run) ->
     return mask
 
 
-def _cut(estimator: Any, residuals: Array, mask: Array) -> float:
+def _cut(estimator: Ransac | MMRegressor, residuals: Array, mask: Array) -> float:
     """Return the largest residual that an inlier may have."""
     if isinstance(estimator, MMRegressor):
         return estimator._reach
     if callable(estimator.loss):
         return float(np.abs(residuals[mask]).max())
-    return float(estimator.threshold_ ** (0.5 if estimator.loss == "squared_error" else 1))
+    return estimator._threshold_as_residual()
 
 
 def _sandwich_spread(
