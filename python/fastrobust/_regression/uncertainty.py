@@ -174,38 +174,56 @@ def _checked_mask(estimator: Any, data: Training, residuals: Array, run: Run) ->
     """Return the fit's inliers, once the data has proved to be what it was fitted on."""
     mask: Array | None = getattr(estimator, "inlier_mask_", None)
     if mask is None:
-        mask = np.ones(len(residuals), bool)
-        if np.count_nonzero(estimator.coef_) > 1:
-            noise = _native.noise_of(residuals, mask, 0, run)
-            mask = np.abs(residuals) <= _OLD_MASK_REACH * noise
-        return mask
+        return _old_theil_sen_mask(estimator, residuals, run)
     if len(mask) != len(residuals):
         raise ValueError(f"the fit was made on {len(mask)} rows, and X has {len(residuals)}")
 
-    matches: Any
     y = data.standardised(data.targets.floats).ravel()
     if isinstance(estimator, TheilSen):
-        # The intercept is the median residual of the inliers.
-        slack = _ROUNDING * (abs(estimator.intercept_) * (not estimator._origins) + np.abs(y))
-        sides = [np.count_nonzero(mask & side) for side in (residuals > slack, residuals < -slack)]
-        matches = not estimator.fit_intercept or 2 * max(sides) <= np.count_nonzero(mask) + 1
-    elif callable(getattr(estimator, "loss", None)):
+        matches = not estimator.fit_intercept or _median_is_zero(estimator, y, residuals, mask)
+    elif isinstance(estimator, Ransac) and callable(estimator.loss):
         matches = np.array_equal(estimator._losses(data, run) <= estimator.threshold_, mask)
     else:
-        edge = _cut(estimator, residuals, mask)
-        moved = np.flatnonzero(((-edge <= residuals) & (residuals <= edge)) != mask)
-        slack = _ROUNDING * np.abs(y[moved]) + 1e-7 * edge
-        matches = (np.abs(np.abs(residuals[moved]) - edge) <= slack).all()
+        matches = _cut_gives_mask(estimator, y, residuals, mask)
     if matches and isinstance(estimator, MMRegressor) and estimator.scale_:
-        some = slice(None, None, 1 + len(mask) // 1000)
-        change = np.abs(estimator._weights_of(residuals[some]) - estimator.weights_[some])
-        matches = (change <= 1e-6 + _ROUNDING * np.abs(y[some]) / estimator.scale_).all()
+        matches = _weights_match(estimator, y, residuals)
     if not matches:
         raise ValueError(
             "the data does not match the fit's inlier_mask_; pass the X, y and sigma that it was "
             "fitted on, with the rows in the same order"
         )
     return mask
+
+
+def _old_theil_sen_mask(estimator: TheilSen, residuals: Array, run: Run) -> Array:
+    mask = np.ones(len(residuals), bool)
+    if np.count_nonzero(estimator.coef_) > 1:
+        mask = np.abs(residuals) <= _OLD_MASK_REACH * _native.noise_of(residuals, mask, 0, run)
+    return mask
+
+
+def _median_is_zero(estimator: TheilSen, y: Array, residuals: Array, mask: Array) -> bool:
+    """Tell whether the inliers' median residual is 0, as the intercept made it."""
+    slack = _ROUNDING * (abs(estimator.intercept_) * (not estimator._origins) + np.abs(y))
+    sides = [np.count_nonzero(mask & side) for side in (residuals > slack, residuals < -slack)]
+    return bool(2 * max(sides) <= np.count_nonzero(mask) + 1)
+
+
+def _cut_gives_mask(
+    estimator: Ransac | MMRegressor, y: Array, residuals: Array, mask: Array
+) -> bool:
+    """Tell whether the inliers are the rows within the cut, but for those right on it."""
+    cut = _cut(estimator, residuals, mask)
+    moved = np.flatnonzero(((-cut <= residuals) & (residuals <= cut)) != mask)
+    slack = _ROUNDING * np.abs(y[moved]) + 1e-7 * cut
+    return bool((np.abs(np.abs(residuals[moved]) - cut) <= slack).all())
+
+
+def _weights_match(estimator: MMRegressor, y: Array, residuals: Array) -> bool:
+    """Tell whether a sample of the residuals gives the fit's robustness weights."""
+    some = slice(None, None, 1 + len(y) // 1000)
+    change = np.abs(estimator._weights_of(residuals[some]) - estimator.weights_[some])
+    return bool((change <= 1e-6 + _ROUNDING * np.abs(y[some]) / estimator.scale_).all())
 
 
 def _cut(estimator: Ransac | MMRegressor, residuals: Array, mask: Array) -> float:
