@@ -20,10 +20,12 @@ from .training import CoreProblem, Training
 _LEAST_CURVATURE = 0.25
 """Rows on the falling part of psi may take away all but this share of what the others determine."""
 
-_NEAR_MISS, _DOUBT = 3.0, {"reach": 120.0, "cut": 650.0}
-"""A row within this many cuts might have been an inlier in another sample. On few rows that makes
-the fit jump, so the variance grows by the second number times such rows over the inliers squared;
-more where psi ends at a cut than where it fades out."""
+_NEAR_MISS = 3.0
+"""A row within this many cuts might have been an inlier in another sample."""
+
+_MM_DOUBT, _RANSAC_DOUBT = 120.0, 650.0
+"""On few rows near misses make the fit jump, so the variance grows by this times their number over
+the inliers squared; more where psi ends at a cut than where it fades out."""
 
 _ROUNDING = 1e-12
 """A residual may differ from the one in the fit by this share of y."""
@@ -114,8 +116,10 @@ def summarize(
     intercept = estimator._has_intercept()
     unknowns = int(np.count_nonzero(estimator.coef_)) + intercept
     scale = _native.noise_of(residuals, mask, unknowns, run)
-    find = _theil_sen_spread if isinstance(estimator, TheilSen) else _sandwich_spread
-    spread = find(estimator, given.take(used), residuals, mask, scale, run)
+    if isinstance(estimator, TheilSen):
+        spread = _theil_sen_spread(estimator, given.take(used), residuals, mask, run)
+    else:
+        spread = _sandwich_spread(estimator, given.take(used), residuals, mask, scale, run)
 
     first = 0 if intercept else 1
     factor = spread.at_zero()[first:]
@@ -236,40 +240,56 @@ def _cut(estimator: Ransac | MMRegressor, residuals: Array, mask: Array) -> floa
 
 
 def _sandwich_spread(
-    estimator: Any, data: Training, residuals: Array, mask: Array, scale: float, run: Run
+    estimator: Ransac | MMRegressor,
+    data: Training,
+    residuals: Array,
+    mask: Array,
+    scale: float,
+    run: Run,
 ) -> Spread:
     core, cut = CoreProblem(data, estimator._has_intercept()), _cut(estimator, residuals, mask)
-    noise, excluded = getattr(estimator, "_weighting", (None, np.zeros(0, bool)))
-    edge = "reach" if isinstance(estimator, MMRegressor) else "cut"
-    psi = {edge: cut}
-    psi |= dict(zip(("scale", "freedom"), noise or (), strict=False))
     counts = core.weights
-    if len(excluded):
-        counts = ~excluded * (1.0 if counts is None else counts)
+    if isinstance(estimator, MMRegressor):
+        psi, doubt = {"reach": cut}, _MM_DOUBT
+    else:
+        psi, doubt = {"cut": cut}, _RANSAC_DOUBT
+        noise, excluded = estimator._weighting
+        if noise is not None:
+            psi["scale"], psi["freedom"] = noise
+        if len(excluded):
+            counts = ~excluded * (1.0 if counts is None else counts)
     unit, inliers = scale, int(np.count_nonzero(mask))
     near_misses = np.count_nonzero(np.abs(residuals[~mask]) < _NEAR_MISS * cut)
-    scale *= np.sqrt(1 + _DOUBT[edge] * near_misses / max(inliers, 1) ** 2)
+    scale *= np.sqrt(1 + doubt * near_misses / max(inliers, 1) ** 2)
     if not (scale and cut):
         # An exact fit has no error, but the sandwich still tells which columns count.
         psi, residuals, unit = {"cut": 1.0}, np.where(mask, 0.0, 9.0), 1.0
     design = (core.intercept, core.epsilons)
     triangles, features = _native.sandwich(core.matrix, design, (residuals, counts, unit), psi, run)
+    known, moves = _solve_sandwich(triangles, len(features) + core.intercept)
+    return _in_callers_terms(core, features, known, scale * moves)
 
-    size = len(features) + core.intercept
+
+def _solve_sandwich(triangles: list[Array], size: int) -> tuple[Array, Array]:
+    """Return the unknowns that the data determines, and how independent errors move them."""
     rising, falling, scores = (entries.reshape(size, size) for entries in triangles)
     known = np.flatnonzero(np.diag(rising))
     inverse = solve_triangular(rising[np.ix_(known, known)], np.eye(len(known)), check_finite=False)
     falling, scores = falling[:, known] @ inverse, scores[:, known] @ inverse
     lost, axes = np.linalg.eigh(falling.T @ falling)
-    moves = inverse @ (axes / np.maximum(1 - lost, _LEAST_CURVATURE)) @ axes.T @ scores.T
+    return known, inverse @ (axes / np.maximum(1 - lost, _LEAST_CURVATURE)) @ axes.T @ scores.T
 
-    # The core's unknowns are its intercept, if it has one, and its standardised features.
+
+def _in_callers_terms(
+    core: CoreProblem, features: list[tuple[int, float, float]], known: Array, moves: Array
+) -> Spread:
+    """Convert the moves of the core's intercept, if it has one, and its standardised features."""
     shift = 0 if core.has_constant else 1
     places = np.array([0] * core.intercept + [column + shift for column, _, _ in features])
     units = np.array([core.unit] * core.intercept + [factor for _, _, factor in features])
-    factor = np.full((len(core.centres) + 1, size), np.nan)
+    factor = np.full((len(core.centres) + 1, moves.shape[1]), np.nan)
     factor[0] = 0
-    factor[places[known]] = scale * moves * units[known, None]
+    factor[places[known]] = moves * units[known, None]
     centres = core.centres.copy()
     for column, origin, _ in features if core.intercept else ():
         centres[column] = origin * core.unit
@@ -277,7 +297,7 @@ def _sandwich_spread(
 
 
 def _theil_sen_spread(
-    estimator: Any, data: Training, residuals: Array, mask: Array, _: float, run: Run
+    estimator: TheilSen, data: Training, residuals: Array, mask: Array, run: Run
 ) -> Spread:
     rows = None if mask.all() else mask
     core = CoreProblem(data.take(rows), estimator._has_intercept())
