@@ -91,16 +91,7 @@ class CoreProblem:
         self.has_constant = False
 
         if sigma is not None and sigma.min() < sigma.max() and intercept:
-            # The most precise rows would otherwise make every column look like the constant.
-            precise = np.flatnonzero(sigma <= np.quantile(sigma, 0.1))[:1000]
-            if scipy.sparse.issparse(X):
-                X = scipy.sparse.hstack([np.ones((len(y), 1)), X], format="csr")
-            else:
-                self.centres = np.median(X[precise], axis=0).astype(np.float64)
-                X = np.column_stack([np.ones(len(y)), X - self.centres])
-            self._y_centres = np.median(y[precise], axis=0) if may_shift_y else 0.0
-            self.intercept, self.has_constant = False, True
-            self.epsilons = [min(self.epsilons), *self.epsilons]
+            X = self._add_constant(X, y, sigma, may_shift_y)
         # Under an intercept, an equal sigma is no column of its own.
         self.unit = 1.0 if sigma is None or not self.intercept else float(sigma[0])
         if sigma is not None:
@@ -108,15 +99,22 @@ class CoreProblem:
             is_sparse = scipy.sparse.issparse(X)
             X = X.multiply(1 / sigma[:, None]).tocsr() if is_sparse else X / sigma[:, None]
 
-        weights = data.weights
-        # Scaled so that their sums cannot overflow. Equal weights are no weights.
-        is_equal = weights is None or weights.min() == weights.max()
-        self.weights = (
-            None if weights is None or is_equal else np.maximum(weights / weights.max(), 1e-200)
-        )
-        self.X, self.matrix = X, to_native(X)
+        self.weights = None if data.weights is None else _relative_weights(data.weights)
+        self.matrix = to_native(X)
         precisions = (self.epsilons, max(targets.epsilons))
         self.responses = (y.ravel(order="F"), len(y), self.weights, precisions)
+
+    def _add_constant(self, X: Any, y: Array, sigma: Array, may_shift_y: bool) -> Any:
+        """Return X with the intercept as its first column, and note the centres of X and y."""
+        # Uncentred, the most precise rows would make every column look like the constant.
+        precise = np.flatnonzero(sigma <= np.quantile(sigma, 0.1))[:1000]
+        self._y_centres = np.median(y[precise], axis=0) if may_shift_y else 0.0
+        self.intercept, self.has_constant = False, True
+        self.epsilons = [min(self.epsilons), *self.epsilons]
+        if scipy.sparse.issparse(X):
+            return scipy.sparse.hstack([np.ones((len(y), 1)), X], format="csr")
+        self.centres = np.median(X[precise], axis=0).astype(np.float64)
+        return np.column_stack([np.ones(len(y)), X - self.centres])
 
     def terms(self, found: Any) -> Array:
         """Turn the core's terms into those for the caller's columns, less the origins."""
@@ -126,6 +124,11 @@ class CoreProblem:
             levels = terms[:, 0] + self._y_centres - terms[:, 1:-1] @ self.centres
             terms = np.column_stack([terms[:, 1:-1], levels])
         return terms
+
+
+def _relative_weights(weights: Array) -> Array | None:
+    """Scale weights so that their sums cannot overflow. Equal weights are no weights."""
+    return None if weights.min() == weights.max() else np.maximum(weights / weights.max(), 1e-200)
 
 
 def split_terms(
