@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _native
-from .._input.arrays import Array, to_real
+from .._input.arrays import Array, to_floats
 from .._options import check_count, check_jobs, seed_from
 from .passing_bablok import as_table, fit_pairs, read_pairs
 
@@ -152,7 +152,7 @@ def compare_methods(
     """
     x, y = read_pairs(x, y)
     fit = fit_pairs(x, y, method, confidence, n_jobs)
-    at = np.ma.filled(np.atleast_1d(to_real(levels, "levels")).astype(np.float64), np.nan)
+    at = np.atleast_1d(to_floats(levels, "levels"))
     if at.ndim != 1 or not np.isfinite(at).all():
         raise ValueError(f"levels must be a list of finite numbers; got {levels!r:.60}")
     # Fewer could not show the tails that the limits cut off.

@@ -124,6 +124,12 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
     return np.ma.masked_array(real, missing) if missing.any() else real
 
 
+def to_floats(values: Any, name: str) -> Array:
+    """Return a float64 copy, with NaN for gaps."""
+    floats: Array = np.ma.filled(to_real(values, name).astype(np.float64), np.nan)
+    return floats
+
+
 def has_large_integers(array: Array) -> bool:
     """Tell whether converting to float64 could round."""
     if array.dtype.kind not in "iu" or array.dtype.itemsize < 8 or not array.size:

@@ -10,7 +10,15 @@ from sklearn.utils.validation import validate_data
 
 from .. import _native
 from .._options import Run
-from .arrays import Array, has_large_integers, holds_times, real_columns, to_array, to_real
+from .arrays import (
+    Array,
+    has_large_integers,
+    holds_times,
+    real_columns,
+    to_array,
+    to_floats,
+    to_real,
+)
 from .tables import collected, is_table
 
 _FIX_FOR_TIMES = "convert it to a number in the unit that you want, such as days since a start date"
@@ -159,7 +167,7 @@ def read_sigma(sigma: Any, rows: int) -> Array:
 
 
 def _per_row(values: Any, name: str, rows: int) -> Array:
-    floats: Array = np.ma.filled(to_real(values, name).astype(np.float64), np.nan)
+    floats = to_floats(values, name)
     floats = np.full(rows, floats) if floats.ndim == 0 else floats
     if floats.shape not in ([(rows,), (rows, 1)] if name == "sigma" else [(rows,)]):
         raise ValueError(f"{name} has shape {floats.shape}, but X has {rows} rows")

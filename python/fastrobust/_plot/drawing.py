@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._input.arrays import Array, missing_in, to_real
+from .._input.arrays import Array
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,12 +17,6 @@ _FEWEST_POINTS = 2_000
 
 _VIEW_SPREADS = 150
 """Values beyond this many median deviations, such as fill values, stay out of view."""
-
-
-def to_floats(values: Any, name: str) -> Array:
-    """Return floats, with NaN for gaps."""
-    array = to_real(values, name)
-    return np.where(missing_in(array), np.nan, np.ma.getdata(array)).astype(np.float64)
 
 
 def name_of(values: Any, default: str) -> str:

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._comparison.report import MethodComparison, line_limits
-from .._input.arrays import Array, to_array
+from .._input.arrays import Array, to_array, to_floats
 from .._input.tables import collected
 from .._input.times import to_times
 from .._regression.bridge import row_losses
 from .._regression.ransac import Ransac
 from .._results import TrendResult
 from .._shapes.search import Shape
-from .drawing import along, draw_band, draw_points, finish, in_view, name_of, to_floats
+from .drawing import along, draw_band, draw_points, finish, in_view, name_of
 from .shapes import describe, draw_shapes
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from .. import _native
-from .._input.arrays import Array, is_native, to_real
+from .._input.arrays import Array, is_native, to_floats, to_real
 from .._options import UNLIMITED, check_count, check_number, running, seed_from
 
 _DEFAULT_TRIALS = 50_000
@@ -174,7 +174,7 @@ def _check_direction(
     angle = check_number("max_angle", max_angle, 0, 90)
     if direction is None:
         return None
-    vector = np.ma.filled(to_real(direction, "direction").astype(np.float64), np.nan)
+    vector = to_floats(direction, "direction")
     length = math.hypot(*vector.ravel())
     if vector.shape != (dimensions,) or not 0 < length < math.inf:
         raise ValueError(
