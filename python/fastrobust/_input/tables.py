@@ -2,12 +2,14 @@
 
 import sys
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
+
+_Numbering: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
 def library_of(values: object) -> str:
@@ -174,30 +176,45 @@ def as_names(argument: str, names: Any) -> list[Any]:
     return listed
 
 
-def _number_groups(keys: list[Any]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _number_groups(keys: list[Any]) -> _Numbering:
     """Return each row's group, numbered in the order of the keys, and a row of each group."""
+    if not len(keys[0]):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    table = _key_table(keys)
+    if len(keys) == 1 and library_of(keys[0]) == "pandas":
+        # pandas takes three times as long over a window as over this.
+        return _number_by_factorizing(table[table.columns[0]].to_native())
+    return _number_by_window(table)
+
+
+def _key_table(keys: list[Any]) -> Any:
+    """Return the keys as a narwhals table that can be grouped and sorted."""
     import narwhals.stable.v2 as nw
 
-    names, rows = [f"key{index}" for index in range(len(keys))], np.arange(len(keys[0]), dtype="i8")
-    if not len(rows):
-        return rows, rows
     frames = []
-    for name, key in zip(names, keys, strict=True):
+    for index, key in enumerate(keys):
         series = to_series(_plain(key))
         if series.dtype.is_nested():
             raise TypeError("by names a column of lists or records; use plain values as keys")
         if series.dtype.is_float() or str(getattr(key, "dtype", "")) == "float16":
             # Adding zero turns -0 into 0.
             series = series.cast(nw.Float64) + 0.0
-        frames.append(nw.maybe_reset_index(series.alias(name).to_frame()))
-    table = nw.concat(frames, how="horizontal")
-    if len(keys) == 1 and library_of(keys[0]) == "pandas":
-        # pandas takes three times as long over a window as over this.
-        codes, levels = sys.modules["pandas"].factorize(table[names[0]].to_native(), sort=True)
-        groups = np.where(codes < 0, len(levels), codes).astype(np.int64)
-        some_rows = np.empty(groups.max() + 1, np.int64)
-        some_rows[groups] = rows
-        return groups, some_rows
+        frames.append(nw.maybe_reset_index(series.alias(f"key{index}").to_frame()))
+    return nw.concat(frames, how="horizontal")
+
+
+def _number_by_factorizing(key: Any) -> _Numbering:
+    codes, levels = sys.modules["pandas"].factorize(key, sort=True)
+    groups = np.where(codes < 0, len(levels), codes).astype(np.int64)
+    some_rows = np.empty(groups.max() + 1, np.int64)
+    some_rows[groups] = np.arange(len(groups))
+    return groups, some_rows
+
+
+def _number_by_window(table: Any) -> _Numbering:
+    import narwhals.stable.v2 as nw
+
+    names, rows = table.columns, np.arange(len(table), dtype=np.int64)
     table = table.with_columns(row=nw.new_series("row", rows, backend=table.implementation))
     first_of_row = table.select(nw.col("row").min().over(names))["row"].to_numpy()
     firsts = (
