@@ -130,15 +130,20 @@ def read_seasons(
         )
     months = months_of(x, season)
     if labels is not None:
-        pairs = np.stack([_label_codes(labels, rows), np.where(months < 0, -1, months % 12)])
-        pairs = np.unique(pairs[:, (pairs >= 0).all(axis=0)], axis=1)
-        if any(len(set(side)) < len(side) for side in pairs):
-            raise ValueError(
-                "season='month' means the calendar month of x, and the data has a 'month' that "
-                "differs from it; rename that, and give its name if you mean it"
-            )
+        _check_calendar_months(_label_codes(labels, rows), months)
     length = _MONTHS_PER_SEASON[season]
     return months // length, replace(options, period=12 // length)
+
+
+def _check_calendar_months(codes: Array, months: Array) -> None:
+    """Refuse labels called "month" unless they pair off with the calendar months of x."""
+    pairs = np.stack([codes, np.where(months < 0, -1, months % 12)])
+    pairs = np.unique(pairs[:, (pairs >= 0).all(axis=0)], axis=1)
+    if any(len(set(side)) < len(side) for side in pairs):
+        raise ValueError(
+            "season='month' means the calendar month of x, and the data has a 'month' that "
+            "differs from it; rename that, and give its name if you mean it"
+        )
 
 
 def _label_codes(season: Any, rows: int) -> Array:
