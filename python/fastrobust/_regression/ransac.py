@@ -356,7 +356,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         checks = (self.is_data_valid, self.is_model_valid)
         return Callbacks(X, y, *checks, self.loss, data.standardised(y), to_estimator)
 
-    def _keep_report(self, report: Any, options: RansacOptions) -> tuple[Any, bool]:
+    def _keep_report(self, report: "_native._Report", options: RansacOptions) -> tuple[Any, bool]:
         """Store the counters and the inliers. Return the model, and whether a stop rule held."""
         consensus, counters, converged, self._weighting = report
         (
