@@ -32,14 +32,26 @@ def in_container(
     options: dict[str, Any],
 ) -> Any:
     """Find the fields of y, and return them in its kind of container, which may record options."""
-    if not hasattr(y, "data_vars"):
-        container = open_container(y, x, axis, dim)
-        fields = find(container)
-        result = container.wrap(fields, kept)
-        if isinstance(container, DataArray):
-            return _described(result, container, options)
-        return TrendResult.of(fields, options["per"]) if result is None else result
+    if hasattr(y, "data_vars"):
+        return _in_dataset(find, y, x, axis, dim, kept, options)
+    container = open_container(y, x, axis, dim)
+    fields = find(container)
+    result = container.wrap(fields, kept)
+    if isinstance(container, DataArray):
+        return _described(result, container, options)
+    return TrendResult.of(fields, options["per"]) if result is None else result
 
+
+def _in_dataset(
+    find: Callable[[Container], dict[str, Any]],
+    y: Any,
+    x: Any,
+    axis: int,
+    dim: Hashable,
+    kept: slice | None,
+    options: dict[str, Any],
+) -> Any:
+    """Return the fields of each variable that has `dim`, as ``<variable>_<field>``."""
     named = [name for name in (x, options.get("season")) if isinstance(name, str)]
     # The bounds of a coordinate are no measurements.
     named += [(at.encoding | at.attrs).get("bounds") for at in y.coords.values()]
