@@ -100,6 +100,18 @@ def test_a_summary_has_its_band_and_a_legend_that_hides_nothing(rng):
     assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())
 
 
+def test_among_residuals_a_summary_has_a_bar_for_each_row(rng):
+    X = rng.normal(size=(40, 2))
+    y = X @ [1, 2] + rng.normal(size=40)
+    summary = summarize(MMRegressor().fit(X, y), X, y)
+    fitted = summary.fit.predict(X)
+    (bars,) = plot_fit(summary, X, y).collections
+    ends = np.unique([path.vertices.ravel() for path in bars.get_paths()], axis=0)
+    low, high = summary.interval(X)
+    expected = np.column_stack([fitted, low - fitted, fitted, high - fitted])
+    assert_allclose(ends, expected[np.argsort(fitted)])
+
+
 def test_a_method_comparison_has_the_identity_on_equal_axes(rng):
     x, y = np.arange(1.0, 41) + rng.normal(0, 0.2, (2, 40))
     report = compare_methods(x, y, levels=[x.min()])
@@ -134,3 +146,20 @@ def test_lines_and_circles():
     lines = drawn(plot_fit(Line.find_all(points), x, y))
     assert_allclose(lines["fit"], [[0, 5], [49 / 8, 5]], atol=1e-9)
     assert len(lines["others (50)"]) == 50
+
+
+@pytest.fixture
+def short_arc():
+    angles = np.linspace(-0.05, 0.05, 30)
+    x, y = 3 + 100 * np.cos(angles), -7 + 100 * np.sin(angles)
+    return plot_fit(Circle.fit(np.column_stack([x, y]), threshold=0.01), x, y)
+
+
+def test_a_large_circle_leaves_the_view_on_its_points(short_arc):
+    assert np.ptp(drawn(short_arc)["fit"][:, 1]) > 199
+    assert_allclose(short_arc.get_ylim(), [-12, -2], atol=1)
+
+
+def test_the_legend_of_a_circle_gives_its_centre_and_radius(short_arc):
+    labels = [text.get_text() for text in short_arc.get_legend().get_texts()]
+    assert "centre (3, -7), radius 100" in labels
