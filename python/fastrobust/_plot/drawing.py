@@ -85,6 +85,11 @@ def along(across: Array, shown: Array) -> Array:
     return rows[np.argsort(across[rows])]
 
 
+def draw_fit(ax: "Axes", across: Array, curve: Array, *, in_legend: bool = True) -> None:
+    """Draw a fitted curve, under the label that `finish` replaces with its equation."""
+    ax.plot(across, curve, color="black", linewidth=1.5, label="fit" if in_legend else None)
+
+
 def draw_band(ax: "Axes", across: Array, limits: Any, label: str) -> None:
     """Shade between two curves, unless they are infinite."""
     if np.isfinite(limits).all():

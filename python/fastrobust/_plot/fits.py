@@ -10,9 +10,10 @@ from .._input.tables import collected
 from .._input.times import to_times
 from .._regression.bridge import row_losses
 from .._regression.ransac import Ransac
+from .._regression.summary import split_pipeline
 from .._results import TrendResult
 from .._shapes.search import Shape
-from .drawing import along, draw_band, draw_points, finish, in_view, name_of
+from .drawing import along, draw_band, draw_fit, draw_points, finish, in_view, name_of
 from .shapes import describe, draw_shapes
 
 if TYPE_CHECKING:
@@ -96,35 +97,52 @@ def _equation(slope: float, intercept: float) -> str:
 def _plot_estimator(ax: "Axes", fit: Any, x: Any, y: Array, names: list[str]) -> None:
     summary = fit if hasattr(fit, "interval") else None
     model = fit if summary is None else summary.fit
-    x, across, fitted = _estimator_fit(model, x)
-    last = model[-1] if hasattr(model, "steps") else model
-    classes = _classes(last, y, fitted)
-    values, is_line = y.ravel(), across is not None and model is last
-    shown = in_view(values) & in_view(fitted if across is None else across)
-    base = np.zeros(len(values))
-    shows_residuals = across is None
-    if across is None:
-        across, base, names = fitted, fitted, [f"fitted {names[1]}", "residual"]
+    last = split_pipeline(model)[1]
+    x, feature, fitted = _estimator_fit(model, x)
+    classes, values = _classes(last, y, fitted), y.ravel()
+    if feature is None:
+        shown = in_view(values) & in_view(fitted)
+        draw_points(ax, fitted, values - fitted, classes, shown)
+        _draw_among_residuals(ax, summary, last, x, fitted, along(fitted, shown))
+        finish(ax, [f"fitted {names[1]}", "residual"])
+        return
 
-    draw_points(ax, across, values - base, classes, shown)
-    rows = along(across, shown)
-    curve = (fitted - base)[rows]
-    ax.plot(across[rows], curve, color="black", linewidth=1.5, label="fit")
-    if summary is not None:
-        limits = (np.array(summary.interval(x)) - base)[:, rows]
-        label = f"{100 * summary.confidence:g}% interval"
-        if shows_residuals:
-            # Rows with the same fitted value have different intervals, so these form no band.
-            ax.vlines(across[rows], *limits, color="0.8", zorder=1, label=f"{label} of the fit")
-        else:
-            draw_band(ax, across[rows], limits, label)
-    elif isinstance(last, Ransac) and not callable(last.loss) and not last._had_sigma:
-        reach = last._threshold_as_residual()
-        draw_band(ax, across[rows], (curve - reach, curve + reach), "threshold")
-    if is_line and getattr(last, "_fitted_natively", True):
+    shown = in_view(values) & in_view(feature)
+    draw_points(ax, feature, values, classes, shown)
+    is_line = model is last and getattr(last, "_fitted_natively", True)
+    rows = along(feature, shown)
+    across, curve = feature[rows], fitted[rows]
+    draw_fit(ax, across, curve)
+    if summary is None:
+        _draw_threshold(ax, last, across, curve)
+    else:
+        limits = np.array(summary.interval(x))[:, rows]
+        draw_band(ax, across, limits, f"{100 * summary.confidence:g}% interval")
+    if is_line:
         finish(ax, names, _equation(np.ravel(last.coef_)[0], np.ravel(last.intercept_)[0]))
     else:
         finish(ax, names)
+
+
+def _draw_among_residuals(
+    ax: "Axes", summary: Any, estimator: Any, x: Any, fitted: Array, rows: Array
+) -> None:
+    across, zeros = fitted[rows], np.zeros(len(rows))
+    draw_fit(ax, across, zeros)
+    if summary is None:
+        _draw_threshold(ax, estimator, across, zeros)
+    else:
+        # Rows with the same fitted value have different intervals, so these form no band.
+        limits = (np.array(summary.interval(x)) - fitted)[:, rows]
+        label = f"{100 * summary.confidence:g}% interval of the fit"
+        ax.vlines(across, *limits, color="0.8", zorder=1, label=label)
+
+
+def _draw_threshold(ax: "Axes", estimator: Any, across: Array, curve: Array) -> None:
+    """Shade where the inliers of a `Ransac` lie, if that is the same distance for all rows."""
+    if isinstance(estimator, Ransac) and not (callable(estimator.loss) or estimator._had_sigma):
+        reach = estimator._threshold_as_residual()
+        draw_band(ax, across, (curve - reach, curve + reach), "threshold")
 
 
 def _classes(estimator: Any, y: Array, fitted: Array) -> list[tuple[str, str, Array]]:
@@ -150,7 +168,7 @@ def _plot_result(
     draw_points(ax, across, y, [("data", "C0", ~np.isnan(y + numbers))], shown)
     rows = along(across, shown)
     x, slope, intercept = numbers[rows], float(fit.slope), float(fit.intercept)
-    ax.plot(across[rows], intercept + slope * x, color="black", linewidth=1.5, label="fit")
+    draw_fit(ax, across[rows], intercept + slope * x)
 
     if isinstance(fit, MethodComparison):
         draw_band(ax, x, line_limits(fit.lines, x, fit.confidence), "interval of the line")

@@ -7,7 +7,7 @@ import numpy as np
 from .._input.arrays import Array
 from .._shapes.flat import Line
 from .._shapes.round import Circle
-from .drawing import draw_points, in_view
+from .drawing import draw_fit, draw_points, in_view
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,8 +33,7 @@ def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
         else:
             places = np.append((points[mask & shown] - shape.point) @ shape.direction, 0)
             curve = shape.point + np.outer([places.min(), places.max()], shape.direction)
-        label = "fit" if shape is shapes[0] else None
-        ax.plot(*curve.T, color="black", linewidth=1.5, label=label)
+        draw_fit(ax, *curve.T, in_legend=shape is shapes[0])
     # The view is that of the points, however large the circle through a short arc.
     ax.dataLim.set(extent)
     ax.set_aspect("equal")
