@@ -1,6 +1,7 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from fastrobust import (
     Circle,
@@ -18,6 +19,8 @@ from fastrobust import (
 )
 from numpy.testing import assert_allclose
 from scipy import sparse
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, PolynomialFeatures
 
 
 @pytest.fixture(autouse=True)
@@ -98,6 +101,30 @@ def test_a_summary_has_its_band_and_a_legend_that_hides_nothing(rng):
     equation = f"y = {summary.coef[1]:.4g} x - {-summary.coef[0]:.4g}"
     assert equation in [text.get_text() for text in ax.get_legend().get_texts()]
     assert not ax.get_legend().get_window_extent().overlaps(ax.get_window_extent())
+
+
+@pytest.mark.parametrize("table", [np.asarray, pd.DataFrame, pl.DataFrame])
+def test_a_curve_and_its_band_are_smooth_between_few_x(rng, table):
+    x = np.repeat([0, 1, 2, 10], 10)
+    X, y = table(x[:, None]), x**2 + rng.normal(0, 0.01, 40)
+    model = make_pipeline(PolynomialFeatures(2), MMRegressor()).fit(X, y)
+    summary = summarize(model, X, y)
+    ax = plot_fit(summary, X, y)
+    assert np.interp(6, *drawn(ax)["fit"].T) == pytest.approx(36, abs=0.2)
+    corners = ax.collections[0].get_paths()[0].vertices
+    assert_allclose(corners[:, 1], corners[:, 0] ** 2, atol=0.3)
+    assert np.diff(np.unique(corners[:, 0])).max() < 0.1
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [OneHotEncoder(handle_unknown="ignore"), FunctionTransformer(lambda X: np.eye(6)[X[:, 0]])],
+)
+def test_categories_have_no_values_between_them(rng, encoder):
+    X = np.repeat([0, 1, 5], 10)[:, None]
+    y = X[:, 0] + rng.normal(0, 0.1, 30)
+    model = make_pipeline(encoder, MMRegressor()).fit(X, y)
+    assert set(drawn(plot_fit(model, X, y))["fit"][:, 0]) == {0, 1, 5}
 
 
 def test_among_residuals_a_summary_has_a_bar_for_each_row(rng):

@@ -1,12 +1,13 @@
 """`plot_fit`."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .._comparison.report import MethodComparison, line_limits
 from .._input.arrays import Array, to_array, to_floats
-from .._input.tables import collected
+from .._input.tables import Table, collected, is_table
 from .._input.times import to_times
 from .._regression.bridge import row_losses
 from .._regression.ransac import Ransac
@@ -18,6 +19,9 @@ from .shapes import describe, draw_shapes
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_CURVE_POINTS = 200
+"""Enough for a curve to look smooth across the gaps between the observed x."""
 
 
 def plot_fit(fit: Any, x: Any, y: Any, *, ax: "Axes | None" = None) -> "Axes":
@@ -112,6 +116,13 @@ def _plot_estimator(ax: "Axes", fit: Any, x: Any, y: Array, names: list[str]) ->
     is_line = model is last and getattr(last, "_fitted_natively", True)
     rows = along(feature, shown)
     across, curve = feature[rows], fitted[rows]
+    if len(rows) and not is_line and not _has_categories(model):
+        grid = np.union1d(across, np.linspace(across[0], across[-1], _CURVE_POINTS))
+        # A step may refuse, in any way, values that are not of its kind, such as whole numbers.
+        with suppress(Exception):
+            grid_x = _as_feature(grid, x)
+            curve = model.predict(grid_x).ravel()
+            x, across, rows = grid_x, grid, np.arange(len(grid))
     draw_fit(ax, across, curve)
     if summary is None:
         _draw_threshold(ax, last, across, curve)
@@ -122,6 +133,19 @@ def _plot_estimator(ax: "Axes", fit: Any, x: Any, y: Array, names: list[str]) ->
         finish(ax, names, _equation(np.ravel(last.coef_)[0], np.ravel(last.intercept_)[0]))
     else:
         finish(ax, names)
+
+
+def _has_categories(model: Any) -> bool:
+    """Tell whether a step encodes categories, between which the fit has no values."""
+    return any(name.endswith("__categories") for name in model.get_params())
+
+
+def _as_feature(values: Array, x: Any) -> Any:
+    """Return new values of the one feature, in a table like x if that is one."""
+    if not is_table(x):
+        return values[:, None]
+    table = Table(x)
+    return table.build({table.names[0]: values})
 
 
 def _draw_among_residuals(
