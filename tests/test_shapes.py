@@ -195,3 +195,17 @@ def test_bad_input_is_named(shape, points, options, words, threshold):
 def test_the_fewest_points_give_their_shape():
     assert_allclose(Plane.fit(np.eye(3)).equation, np.array([1, 1, 1, -1]) / np.sqrt(3))
     assert Sphere.fit([*np.eye(3), [-1, 0, 0]]).radius == pytest.approx(1)
+
+
+def test_chains_of_edge_pixels_do_not_add_up_to_thick_lines():
+    lines = Line.find_all(np.argwhere(feature.canny(data.brick(), sigma=2)))
+    assert len(lines) >= 15
+    # The joints of the wall run nearly along the axes.
+    assert all(np.abs(line.direction).max() > 0.96 for line in lines)
+
+
+@pytest.mark.parametrize("count", [2000, 100_000])
+def test_dense_even_clutter_is_no_chain(rng, count):
+    points = rng.uniform(-1, 1, (count, 2))
+    points[: count * 3 // 10, 1] = rng.normal(0.2, 0.025, count * 3 // 10)
+    assert Line.fit(points).distance([[0, 0.2]]) < 0.01

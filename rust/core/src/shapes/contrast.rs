@@ -231,6 +231,37 @@ impl Scales {
     }
 }
 
+impl Band {
+    /// How many points of the surroundings lie in one chain, over the width of the band. Edge pixels and
+    /// scan lines come in chains, which makes counts vary that many times as much as those of
+    /// independent points, as in a quasi-Poisson model (Wedderburn 1974).
+    pub fn chain_length<K: Shape>(&self, cloud: &Cloud) -> Result<f64> {
+        let mut rows = Vec::new();
+        rows.try_reserve(cloud.len)?;
+        cloud.visit_distances::<K>(&self.figure, 0..cloud.len, |start, distances| {
+            let is_beside =
+                |at: &(usize, &f64)| self.threshold < *at.1 && *at.1 <= 4.0 * self.threshold;
+            rows.extend((start..).zip(distances).filter(is_beside).map(|at| at.0));
+        });
+        let neighbours_in = |side: f64| {
+            // Cells are laid from the figure, so that the origin of the points has no say.
+            let offset = |&row: &usize| moved(cloud.point(row), -1.0, self.figure.point);
+            let mut cells = try_collect(
+                rows.iter().map(|row| offset(row).map(|at| (at / side).round() as i32)),
+            )?;
+            cells.sort_unstable();
+            let pairs = cells.chunk_by(|a, b| a == b).map(|cell| cell.len() * (cell.len() - 1));
+            Result::Ok(pairs.sum::<usize>() as f64 / cells.len().max(1) as f64)
+        };
+        // In a cell four times as wide, a point has four times the neighbours from its chain, and
+        // `volume` times those from even clutter.
+        let (wide, narrow) =
+            (neighbours_in(2.0 * self.threshold)?, neighbours_in(self.threshold / 2.0)?);
+        let volume = 4f64.powi(cloud.dimensions as i32);
+        Ok(((volume * narrow - wide) / (volume / 4.0 - 1.0)).max(1.0))
+    }
+}
+
 /// The spread of the inliers along each of their principal axes, in ascending order. A few stray ones
 /// that happen to lie on the figure do not count.
 fn spreads(cloud: &Cloud, figure: &Figure, inliers: &[bool]) -> Result<[f64; 3]> {

@@ -242,6 +242,7 @@ impl<'a, K: Shape> Finder<'a, K> {
                     let rank = |band: &Band| (band.is_proper, band.support);
                     if band.contrast > least_contrast
                         && leader.is_none_or(|leader| rank(&band) > rank(&leader))
+                        && band.contrast > least_contrast * band.chain_length::<K>(sample)?
                     {
                         leader = Some(band);
                     }
