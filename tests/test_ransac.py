@@ -314,20 +314,35 @@ def test_many_features_need_few_trials():
 
 
 @pytest.mark.parametrize("kind", ["scatter", "leverage", "plane", "fill X"])
-def test_a_linear_estimator_is_as_robust_as_least_squares_and_seldom_called(kind, monkeypatch):
+def test_a_linear_estimator_is_as_robust_as_least_squares_and_fitted_once(kind, monkeypatch):
     calls, fit = [], Ridge.fit
     monkeypatch.setattr(Ridge, "fit", lambda *given, **more: calls.append(1) or fit(*given, **more))
     problems = [make_problem(kind, 0.3, 300, 5, seed) for seed in range(5)]
     assert error_ratios(lambda: Ransac(Ridge(1e-6), min_samples=10), problems)[0] < 1.3
-    assert len(calls) < 10 * len(problems)
+    assert len(calls) == len(problems)
 
 
 def test_a_strong_penalty_widens_the_threshold():
     problem = make_problem("wild", 0.2, 500, 3, seed=0)
     model = Ransac(Ridge(alpha=300), min_samples=10).fit(problem.X, problem.y)
     alone = Ridge(alpha=300).fit(problem.X[problem.is_inlier], problem.y[problem.is_inlier])
-    assert_allclose(model.coef_, alone.coef_, rtol=0.15)
-    assert model.inlier_mask_[problem.is_inlier].mean() > 0.97
+    assert_allclose(model.coef_, alone.coef_, rtol=0.01)
+    assert model.inlier_mask_[problem.is_inlier].mean() > 0.99
+
+
+@pytest.mark.parametrize("dense", [False, True])
+def test_a_penalty_does_not_turn_a_distant_level_into_outliers(rng, dense):
+    X = one_hot(rng, 400, 40)
+    y = X @ np.r_[60, np.zeros(39), 1, 1] + rng.normal(0, 0.3, 400)
+    X = X.toarray() if dense else X
+    model = Ransac(Ridge(), min_samples=10, max_trials=50).fit(X, y)
+    assert_allclose(model.predict(X), Ridge().fit(X, y).predict(X), atol=0.3)
+    assert model.inlier_mask_.all()
+
+
+def test_a_penalised_fit_needs_no_varying_column(rng):
+    model = Ransac(Ridge(), min_samples=3).fit(np.ones((50, 2)), rng.normal(7, 0.1, 50))
+    assert model.intercept_ == pytest.approx(7, abs=0.1)
 
 
 @pytest.mark.parametrize("targets", [(), (2,)])

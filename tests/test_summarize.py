@@ -144,7 +144,7 @@ def test_other_fits_are_refused():
     X, y = problem.X, problem.y
     with pytest.raises(TypeError, match="fit must be"):
         summary_of(Ridge(), X, y)
-    with pytest.raises(ValueError, match="linear least-squares"):
+    with pytest.raises(ValueError, match="without an estimator of its own"):
         summary_of(Ransac(Ridge(), min_samples=3), X, y)
     with pytest.raises(ValueError, match="several targets"):
         summary_of(Ransac(), X, np.column_stack([y, y]))

@@ -73,7 +73,7 @@ def ransac_linear(
 def ransac_python(
     learner: tuple[object, int],
     responses: _Responses,
-    guide: tuple[_Matrix, bool] | None,
+    matrix: _Matrix | None,
     options: object,
     callbacks: object,
     run: Run,

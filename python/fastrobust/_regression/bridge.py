@@ -34,6 +34,11 @@ def can_be_guided(estimator: Any, rows: int, columns: int) -> bool:
     return fits and type(estimator) in _LINEAR
 
 
+def varies(X: Any) -> bool:
+    """Tell whether any column does, without which least squares has no fit."""
+    return bool((X[1:] != X[:-1]).max())
+
+
 def row_losses(loss: Any, y: Array, predicted: Array) -> Array:
     """Return the loss of each row, summed over the targets."""
     if not callable(loss):

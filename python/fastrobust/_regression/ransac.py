@@ -19,10 +19,13 @@ from .. import _native
 from .._input.arrays import Array
 from .._input.features import Values, check_finite, read_features
 from .._options import Run, running
-from .bridge import Callbacks, Learner, can_be_guided, row_losses
+from .bridge import Callbacks, Learner, can_be_guided, row_losses, varies
 from .ransac_options import RansacOptions, check_options
 from .regressor import LinearRegressor
 from .training import CoreProblem, Training, split_terms
+
+_COVERED_SHARE = 0.999
+"""The share of the sound rows that the threshold holds, however far a penalty shrinks the fit."""
 
 
 class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
@@ -40,7 +43,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         natively. Any other estimator is cloned and called from Python, and needs `min_samples`.
         For scikit-learn's common linear models, such as ``Ridge``, ``Lasso`` and
         ``HuberRegressor``, without a threshold or callbacks, least squares finds the sound rows
-        and the estimator makes only the last fits.
+        and the estimator is fitted once, to those.
     min_samples : int or float, optional
         The rows in a sample, or their share if below 1. By default one more than the features.
     residual_threshold : float, optional
@@ -321,35 +324,50 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         return converged
 
     def _fit_estimator(self, data: Training, options: RansacOptions, run: Run) -> bool:
-        """Search with the caller's estimator, and tell whether a stop rule ended the search."""
-        intercept, is_automatic = self._has_intercept(), options.threshold is None
+        """Fit the caller's estimator, and tell whether a stop rule ended the search."""
         if not self.fit_intercept:
             raise ValueError(
                 "fit_intercept=False applies to least squares only; "
                 f"set it on the {type(self.estimator).__name__} instead"
             )
-        learner = Learner.bind(self.estimator, data, options.seed)
-        # At a threshold the guide scores the estimator's own terms, so it must see the same X.
-        is_guided = (
-            not self._has_callbacks()
-            and (is_automatic or data.sigma is None)
-            and can_be_guided(self.estimator, *data.features.floats.shape)
+        learner, shape = (
+            Learner.bind(self.estimator, data, options.seed),
+            data.features.floats.shape,
         )
-        # The estimator sees y as it is.
-        core = CoreProblem(data, intercept and is_guided and is_automatic, may_shift_y=False)
-        guide = (core.matrix, core.intercept) if is_guided else None
+        is_linear = can_be_guided(self.estimator, *shape) and not self._has_callbacks()
+        if is_linear and options.threshold is None and varies(data.features.floats):
+            converged = self._fit_least_squares(data, check_options(self, *shape, guide=True), run)
+            self._refit_sound_rows(learner, data, run)
+            return converged
+
+        core = CoreProblem(data, intercept=False)
+        matrix = core.matrix if is_linear and data.sigma is None else None
         unknowns = min(options.min_samples, self.n_features_in_ + 1)
         callbacks = self._callbacks(data, lambda model: model)
         with config_context(assume_finite=True):
             report = _native.ransac_python(
-                (learner, unknowns), core.responses, guide, options, callbacks, run
+                (learner, unknowns), core.responses, matrix, options, callbacks, run
             )
-        self.estimator_, converged = self._keep_report(report, options)
-        self._fitted_natively, self._origins = False, {}
-        for name in ("coef_", "intercept_"):
-            if hasattr(self.estimator_, name):
-                setattr(self, name, getattr(self.estimator_, name))
+        model, converged = self._keep_report(report, options)
+        self._keep_estimator(model)
         return converged
+
+    def _refit_sound_rows(self, learner: Learner, data: Training, run: Run) -> None:
+        """Replace least squares by the estimator. A penalty's bias must not make rows outliers."""
+        is_sound, has_no_say = self.inlier_mask_, self._weighting[1]
+        if has_no_say.size and (is_sound & ~has_no_say).any():
+            is_sound = is_sound & ~has_no_say
+        self._keep_estimator(learner.fit(is_sound))
+        losses = self._losses(data, run)
+        covering = np.quantile(losses[is_sound], _COVERED_SHARE, method="higher")
+        self.threshold_: float = max(self.threshold_, float(covering))
+        self.inlier_mask_ = losses <= self.threshold_
+
+    def _keep_estimator(self, model: Any) -> None:
+        self.estimator_, self._fitted_natively, self._origins = model, False, {}
+        for name in ("coef_", "intercept_"):
+            if hasattr(model, name):
+                setattr(self, name, getattr(model, name))
 
     def _callbacks(self, data: Training, to_estimator: Callable[[Any], Any]) -> Callbacks:
         X, y = data.features.floats, data.targets.floats

@@ -29,7 +29,7 @@ class RansacOptions(NamedTuple):
     seed: int
 
 
-def check_options(ransac: Any, rows: int, columns: int) -> RansacOptions:
+def check_options(ransac: Any, rows: int, columns: int, *, guide: bool = False) -> RansacOptions:
     """Return the options of a `Ransac` for an X of this shape."""
     for name in ("is_data_valid", "is_model_valid"):
         callback = getattr(ransac, name)
@@ -40,6 +40,8 @@ def check_options(ransac: Any, rows: int, columns: int) -> RansacOptions:
     if not callable(ransac.loss):
         check_choice("loss", ransac.loss, "absolute_error", "squared_error")
     size, threshold = _sample_size(ransac, rows, columns), ransac.residual_threshold
+    # Least squares needs a full sample, even as the guide of an estimator that does not.
+    size = max(size, columns + 1) if guide else size
     if threshold is not None:
         threshold = check_number("residual_threshold", threshold, 0)
     if ransac.max_trials is None:

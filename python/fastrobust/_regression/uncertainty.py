@@ -156,8 +156,8 @@ def _check_estimator(estimator: Any, *, is_weighted: bool) -> None:
     check_is_fitted(estimator)
     if isinstance(estimator, Ransac) and not estimator._fitted_natively:
         raise ValueError(
-            "summarize needs a linear least-squares fit; put any transformer in a Pipeline before "
-            "a plain Ransac, in place of its estimator"
+            "summarize needs a Ransac without an estimator of its own: a penalty has no standard "
+            "errors, and a transformer can go into a Pipeline before the Ransac"
         )
     if np.size(estimator.intercept_) > 1:
         raise ValueError("the fit has several targets; fit and summarize them one at a time")

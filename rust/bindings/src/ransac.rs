@@ -91,36 +91,28 @@ pub fn ransac_linear<'py>(
 }
 
 /// The same search, for a scikit-learn estimator behind `learner`, which has so many unknowns. If it
-/// is linear, `guide` has X and whether there is an intercept, and the callbacks must be idle.
+/// is linear in a `matrix`, its trials are scored natively.
 #[pyfunction]
 pub fn ransac_python<'py>(
     py: Python<'py>,
     learner: (Py<PyAny>, usize),
     responses: ResponsesArgument,
-    guide: Option<(MatrixArgument, bool)>,
+    matrix: Option<MatrixArgument>,
     options: RansacOptions,
     callbacks: PythonCallbacks,
     run: Run,
 ) -> PyResult<Report<'py>> {
-    let ((learner, unknowns), responses, settings) =
-        (learner, responses.view()?, options.settings());
-    let guide = match &guide {
-        Some((matrix, intercept)) => Some((matrix.view()?, *intercept)),
-        None => None,
-    };
+    let ((learner, unknowns), responses) = (learner, responses.view()?);
+    let matrix = matrix.as_ref().map(MatrixArgument::view).transpose()?;
     let outcome = run.execute(py, 0, |context| {
-        let guide =
-            match guide.map(|(matrix, intercept)| responses.linear(context, matrix, intercept)) {
-                // The estimator may well accept an X that least squares does not.
-                Some(Err(Error::Invalid(_))) => None,
-                guide => guide.transpose()?,
-            };
+        let linear = match matrix.map(|matrix| responses.linear(context, matrix, false)) {
+            // The estimator may well accept an X that least squares does not.
+            Some(Err(Error::Invalid(_))) => None,
+            linear => linear.transpose()?,
+        };
         let responses = responses.read(context)?;
-        let learner = PythonLearner { learner, responses, unknowns, linear: guide.as_ref() };
-        match guide.as_ref().filter(|_| settings.threshold.is_none()) {
-            Some(guide) => regression::fit_ransac_guided(context, guide, &learner, settings),
-            None => regression::fit_ransac(context, &learner, Some(&callbacks), settings),
-        }
+        let learner = PythonLearner { learner, responses, unknowns, linear: linear.as_ref() };
+        regression::fit_ransac(context, &learner, Some(&callbacks), options.settings())
     })?;
     Ok(report(py, outcome))
 }

@@ -134,7 +134,7 @@ impl<'a, M: Model> Search<'a, M> {
         Ok(())
     }
 
-    pub fn conclude<F>(&self, consensus: Option<Consensus<F>>) -> Outcome<F> {
+    pub fn conclude(&self, consensus: Option<Consensus<M::Fit>>) -> Outcome<M::Fit> {
         let converged = self.counters.trials >= self.needed;
         Outcome { consensus, counters: self.counters, converged }
     }

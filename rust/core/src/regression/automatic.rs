@@ -1,7 +1,7 @@
 //! The fit without a threshold. A gentle start and the best trials are climbed by EM, and the
 //! highest [objective](super::objective) wins.
 
-use super::finish::{finish, hand_over, threshold};
+use super::finish::{finish, threshold};
 use super::learner::Learner;
 use super::objective::{Candidate, Guess, observations};
 use super::problem::Problem;
@@ -55,25 +55,6 @@ pub struct Weighting {
 }
 
 pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, Weighting)> {
-    fit_and_pass_on(problem, problem, |_, winner, _| Ok(winner))
-}
-
-/// The contest is held among the cheap fits of a `guide` with the same responses.
-pub(super) fn fit_guided<G: Learner, L: Learner>(
-    guide: &Problem<G>,
-    problem: &Problem<L>,
-) -> Result<(Outcome<L::Fit>, Weighting)> {
-    fit_and_pass_on(guide, problem, |sample, winner, excluded| {
-        hand_over(guide, problem, sample, winner, excluded)
-    })
-}
-
-/// Holds the contest of a `problem`, and has its `heir` finish what `pass_on` makes of the winner.
-fn fit_and_pass_on<G: Learner, L: Learner>(
-    problem: &Problem<G>,
-    heir: &Problem<L>,
-    pass_on: impl FnOnce(&Sample<G>, Candidate<G::Fit>, &[bool]) -> Result<Candidate<L::Fit>>,
-) -> Result<(Outcome<L::Fit>, Weighting)> {
     let (context, whole) = (problem.context, problem.learner);
     let (responses, unknowns) = (whole.responses(), whole.unknowns());
     responses.check_range()?;
@@ -96,9 +77,8 @@ fn fit_and_pass_on<G: Learner, L: Learner>(
         return Ok((search.conclude(None), Weighting::default()));
     };
     let excluded = screened.exclusions.mask(context, whole)?;
-    let winner = pass_on(&screened.sample, winner, &excluded)?;
     let noise = Some((winner.mixtures[0].scale, winner.mixtures[0].tails.freedom()));
-    let consensus = finish(heir, &screened.sample, winner, &excluded)?;
+    let consensus = finish(problem, &screened.sample, winner, &excluded)?;
     Ok((search.conclude(Some(consensus)), Weighting { noise, excluded }))
 }
 

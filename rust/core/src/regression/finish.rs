@@ -3,12 +3,11 @@
 use super::learner::{Learner, Loss};
 use super::objective::Candidate;
 use super::problem::Problem;
-use crate::error::overflow;
 use crate::linear::Rows;
 use crate::numeric::{Buffer, mean_difference, median, try_collect, zeroed_vec};
 use crate::parallel::CHUNK;
-use crate::ransac::{Consensus, Trial};
-use crate::robust::{Regressor, Sample};
+use crate::ransac::Consensus;
+use crate::robust::Sample;
 use crate::{Error, Result};
 
 /// Refits end when they move the fit by less than this many scales, and less than a standard error.
@@ -57,33 +56,10 @@ pub(super) fn threshold<L: Learner>(
     }
 }
 
-/// Fits a `problem` with the weights of its guide's winner, and fits the noise about that anew.
-pub(super) fn hand_over<G: Learner, L: Learner>(
-    guide: &Problem<G>,
-    problem: &Problem<L>,
-    sample: &Sample<G>,
-    mut winner: Candidate<G::Fit>,
-    excluded: &[bool],
-) -> Result<Candidate<L::Fit>> {
-    let mut weights = Buffer::zeroed(guide.learner.responses().rows())?;
-    let has_weights =
-        weigh(guide, &winner, &guide.predictions(&winner.trial.fit)?, excluded, &mut weights)?;
-    let rows = if has_weights { Rows::Weighted(&weights) } else { Rows::All };
-    let fit = problem.learner.fit(problem.context, rows, None)?.ok_or_else(overflow)?;
-    winner.fitted = sample.pick(&problem.predictions(&fit)?)?;
-    // A penalty may leave far larger residuals, and EM would then take every row for an outlier.
-    let median_inlier = winner.inlier_share() / 2.0;
-    for (target, mixture) in winner.mixtures.iter_mut().enumerate() {
-        mixture.scale = mixture.scale.max(sample.scale(&winner.fitted, target, median_inlier)?);
-    }
-    let Candidate { trial, mixtures, summaries, fitted } = winner.climb(sample, false)?;
-    Ok(Candidate { trial: Trial { fit, sample: trial.sample }, mixtures, summaries, fitted })
-}
-
 /// Reweighted least squares under the winner's mixtures. `excluded` may be empty.
 pub(super) fn finish<L: Learner>(
     problem: &Problem<L>,
-    sample: &Sample<impl Regressor>,
+    sample: &Sample<L>,
     mut winner: Candidate<L::Fit>,
     excluded: &[bool],
 ) -> Result<Consensus<L::Fit>> {
@@ -99,7 +75,7 @@ pub(super) fn finish<L: Learner>(
             break;
         };
         problem.learner.predict(problem.context, &fit, &mut predictions)?;
-        let fitted = sample.pick(&predictions)?;
+        let fitted = sample.fitted(&fit)?;
         let has_converged = winner.mixtures.iter().enumerate().all(|(target, mixture)| {
             let moved = mean_difference(
                 sample.of_target(&fitted, target),

@@ -40,23 +40,3 @@ pub fn fit_ransac<L: Learner>(
         None => automatic::fit(&problem),
     }
 }
-
-/// [`fit_ransac`] without a threshold, for a learner that is linear in X and slow to call. Least
-/// squares finds the sound rows, and the learner makes only the last few fits.
-pub fn fit_ransac_guided<L: Learner>(
-    context: &Context,
-    guide: &Linear,
-    learner: &L,
-    settings: Settings,
-) -> Result<(Outcome<L::Fit>, Weighting)> {
-    let min_samples = settings.min_samples.max(guide.design.unknowns());
-    automatic::fit_guided(
-        &Problem {
-            context,
-            learner: guide,
-            callbacks: None,
-            settings: Settings { min_samples, ..settings },
-        },
-        &Problem { context, learner, callbacks: None, settings },
-    )
-}

@@ -124,19 +124,6 @@ impl<'a, R: Regressor> Sample<'a, R> {
         Ok(fitted)
     }
 
-    /// The same, out of the predictions for the whole data.
-    pub fn pick(&self, predictions: &[f64]) -> Result<Vec<f64>> {
-        let mut fitted = zeroed_vec(self.len() * self.targets())?;
-        let targets = predictions.chunks_exact(predictions.len() / self.targets());
-        for (fitted, all) in fitted.chunks_exact_mut(self.len()).zip(targets) {
-            fitted
-                .iter_mut()
-                .zip(&self.rows)
-                .for_each(|(out, &row)| *out = bounded(all[row as usize]));
-        }
-        Ok(fitted)
-    }
-
     /// Each row's distance from the `fitted` values, with every target in its own unit.
     pub fn distances(&self, mut fitted: Vec<f64>) -> Vec<f64> {
         let spreads = &self.regressor.responses().spreads;
