@@ -271,7 +271,7 @@ fn tally_tile<S: Simd>(
     threshold: f64,
 ) -> Support {
     let (lanes, width, zero) = (S::f64s::LEN, terms.len() / targets, S::f64s::splat(simd, 0.0));
-    let (values, mut weight, mut squares) = (&*tile.values, [zero; 4], [zero; 4]);
+    let (values, mut weight, mut squares) = (&*tile.values, [zero; 2], [zero; 2]);
     for start in (0..rows).step_by(8 * lanes) {
         let strip_of =
             |column: usize| values[column * tile.height + start..][..8 * lanes].chunks_exact(lanes);
@@ -297,13 +297,16 @@ fn tally_tile<S: Simd>(
             let row_weight = S::f64s::from_slice(simd, row_weight);
             let is_inlier =
                 if loss == Loss::Squared { squared[at] } else { absolute[at] }.simd_le(threshold);
-            weight[at % 4] = is_inlier.select(weight[at % 4] + row_weight, weight[at % 4]);
-            squares[at % 4] =
-                is_inlier.select(squared[at].mul_add(row_weight, squares[at % 4]), squares[at % 4]);
+            // Clearing bits takes fewer steps and registers than choosing between two sums.
+            let kept = is_inlier.to_vector();
+            let row_weight: S::f64s = (row_weight.bitcast::<S::i64s>() & kept).bitcast();
+            let squared: S::f64s = (squared[at].bitcast::<S::i64s>() & kept).bitcast();
+            weight[at % 2] += row_weight;
+            squares[at % 2] = squared.mul_add(row_weight, squares[at % 2]);
         }
     }
     Support {
-        weight: ((weight[0] + weight[1]) + (weight[2] + weight[3])).reduce_sum(),
-        squares: ((squares[0] + squares[1]) + (squares[2] + squares[3])).reduce_sum(),
+        weight: (weight[0] + weight[1]).reduce_sum(),
+        squares: (squares[0] + squares[1]).reduce_sum(),
     }
 }

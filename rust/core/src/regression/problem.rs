@@ -89,29 +89,21 @@ impl<L: Learner> Problem<'_, L> {
         let pieces = self.context.fill(inliers, CHUNK, |place, inliers| {
             let (mut count, mut changed) = (0, false);
             for (start, inliers) in place.step_by(BLOCK).zip(inliers.chunks_mut(BLOCK)) {
-                vectorized!(self.context, {
+                let marked = vectorized!(self.context, {
                     let mut summed = [0.0; BLOCK];
                     for (target, fitted) in predictions.chunks_exact(responses.rows()).enumerate() {
-                        for ((sum, y), fitted) in summed
-                            .iter_mut()
-                            .zip(&responses.target(target)[start..])
-                            .zip(&fitted[start..])
-                        {
-                            *sum += if is_squared {
-                                (y - fitted) * (y - fitted)
-                            } else {
-                                (y - fitted).abs()
-                            };
+                        let pairs = responses.target(target)[start..].iter().zip(&fitted[start..]);
+                        for (sum, (y, fitted)) in summed.iter_mut().zip(pairs) {
+                            let error = (y - fitted).abs();
+                            *sum += if is_squared { error * error } else { error };
                         }
                     }
                     let losses = custom.as_ref().map_or(&summed[..], |losses| &losses[start..]);
-                    for (is_inlier, &loss) in inliers.iter_mut().zip(losses) {
-                        changed |= std::mem::replace(is_inlier, loss <= threshold) != *is_inlier;
-                        count += u32::from(*is_inlier);
-                    }
+                    mark_within(losses, threshold, inliers)
                 });
+                (count, changed) = (count + marked.count, changed | marked.has_changed);
             }
-            Ok((count as usize, changed))
+            Ok((count, changed))
         })?;
         let (count, has_changed) =
             pieces.into_iter().fold((0, false), |all, piece| (all.0 + piece.0, all.1 | piece.1));
@@ -172,6 +164,16 @@ impl<L: Learner> Problem<'_, L> {
         };
         Ok((0..targets).map(r_squared).sum::<f64>() / targets as f64)
     }
+}
+
+#[inline(always)]
+fn mark_within(losses: &[f64], threshold: f64, inliers: &mut [bool]) -> Marked {
+    let (mut count, mut has_changed) = (0u32, false);
+    for (is_inlier, &loss) in inliers.iter_mut().zip(losses) {
+        has_changed |= std::mem::replace(is_inlier, loss <= threshold) != (loss <= threshold);
+        count += u32::from(loss <= threshold);
+    }
+    Marked { count: count as usize, has_changed }
 }
 
 impl<L: Learner> Model for Problem<'_, L> {

@@ -243,11 +243,12 @@ impl Mixture {
         reach: f64,
         weights: &mut [f64],
     ) {
-        let background = self.background();
         dispatch!(context.level(), simd => {
+            // A copy of its own lets the compiler take its divisions out of the loop.
+            let (mixture, background) = (*self, self.background());
             for start in (0..weights.len()).step_by(8) {
                 let (y, fitted) = (load(simd, y, start), load(simd, fitted, start));
-                let weight = self.expect(background, y, fitted).weight.min(load(simd, weights, start));
+                let weight = mixture.expect(background, y, fitted).weight.min(load(simd, weights, start));
                 store((y - fitted).abs().simd_le(reach).select(weight, f64x8::splat(simd, 0.0)), weights, start);
             }
         });
@@ -284,7 +285,7 @@ impl Mixture {
     }
 
     #[simd]
-    fn moments<S: Simd>(&self, simd: S, rows: Observations, weights: &mut [f64]) -> [f64; 10] {
+    fn moments<S: Simd>(self, simd: S, rows: Observations, weights: &mut [f64]) -> [f64; 10] {
         let background = self.background();
         let (pivot, unit) = self.line.map_or((0.0, 0.0), |line| (line.pivot, line.scale.recip()));
         weighted_sums(
