@@ -172,3 +172,9 @@ def test_the_mask_of_ransac_is_in_units_of_sigma(rng):
 def test_a_bad_sigma_is_named(estimator, sigma):
     with pytest.raises(ValueError, match="sigma"):
         estimator().fit([[0], [1], [2], [3]], [0, 1, 2, 4], sigma=sigma)
+
+
+@pytest.mark.parametrize(("kind", "share"), [("leverage", 0.05), ("leverage", 0.2)])
+def test_rows_far_out_among_many_features(kind, share):
+    problems = [make_problem(kind, share, 1500, 45, seed) for seed in range(3)]
+    assert error_ratios(MMRegressor, problems)[0] < 1.3

@@ -7,6 +7,7 @@
 use super::automatic::{panel_size, sample_size};
 use super::linear::Linear;
 use super::problem::{Problem, Settings};
+use super::screen::screen;
 use crate::Result;
 use crate::error::overflow;
 use crate::linear::{Design, LinearModel, Responses, Rows, predict};
@@ -19,6 +20,9 @@ use crate::robust::{Residuals, SCALE_REACH, Sample, capped_weights, huber, trimm
 /// Being free of outliers is not enough: a start must also lie near the best fit.
 const PROBABILITY: f64 = 0.999;
 const TRIALS: (u64, u64) = (32, 400);
+
+/// Beyond so many unknowns, the trials no longer outdo a fifth of the rows far out in X.
+const SCREENED_FROM: usize = 20;
 
 /// Beyond so many unknowns hardly a trial is clean, and they taper off as their cost rises.
 const MANY_UNKNOWNS: f64 = 32.0;
@@ -126,10 +130,16 @@ fn find_start(
     let trials = ((taper * trials as f64) as u64).max(places as u64);
     problem.search(sample.regressor.responses.weights.as_deref())?.run(&mut best, trials)?;
 
-    // With many unknowns no random start is free of outliers, so Huber's fit always goes on.
     let starts =
         on_panel.race(best.trials().map(|trial| trial.fit.clone()).collect(), FIRST_ROUND.1)?;
-    let starts = starts.into_iter().take(SECOND_ROUND.0).chain(huber(&sample)?);
+    // With many unknowns no random start is free of outliers, so Huber's fit always goes on. It follows
+    // rows far out in X, and is then also made without them.
+    let screened = match unknowns > SCREENED_FROM {
+        true => huber(&screen(sample.filter(|_| true)?, whole.design.rows())?.sample)?,
+        false => None,
+    };
+    let places = (taper * SECOND_ROUND.0 as f64).ceil() as usize;
+    let starts = starts.into_iter().take(places).chain(huber(&sample)?).chain(screened);
     let starts = starts.map(|start| on_sample.centre_levels(start)).collect::<Result<_>>()?;
     let winner = on_sample.race(starts, SECOND_ROUND.1)?.into_iter().next();
     winner.ok_or_else(overflow)
