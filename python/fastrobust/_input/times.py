@@ -107,6 +107,7 @@ def to_times(array: Array, name: str) -> Times | None:
             raise ValueError(f"{name} mixes the calendars {listed}; convert the dates to one")
         year_days = Fraction(_CALENDAR_YEARS.get(calendars.pop(), _JULIAN_YEAR))
         data = np.array([_since_1970(item, name) for item in items]).reshape(array.shape)
+        mask = np.reshape([item is None for item in items], array.shape)
     if data.dtype.kind == "M" and np.datetime_data(data.dtype)[0] in "YM":
         data = data.astype("datetime64[D]")
 
@@ -120,7 +121,8 @@ def to_times(array: Array, name: str) -> Times | None:
 
 def _since_1970(item: Any, name: str) -> Any:
     if item is None:
-        return np.timedelta64("NaT", "s")
+        # Not NaT, which NumPy 1 turns into 0 beside a finer unit. The caller masks it.
+        return np.timedelta64(0, "s")
     if hasattr(item, "to_timestamp"):
         item = item.to_timestamp()
     if hasattr(item, "calendar"):
