@@ -7,7 +7,7 @@ use fastrobust_core::{Error, Result};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
-use crate::shutdown::call_python;
+use crate::shutdown::{call_python, unless_exiting};
 
 /// Waking a pool takes tens of microseconds, so shorter work than this stays on the caller's thread.
 const POOL_FROM_NANOSECONDS: usize = 400_000;
@@ -38,7 +38,7 @@ impl Run {
         // The pool is looked up under the GIL, so that no fork can happen while its lock is held.
         let threads = if nanoseconds < POOL_FROM_NANOSECONDS { 1 } else { thread_count(*n_jobs) };
         let context = Context::new(threads).map_err(exception)?.with_observer(&observer);
-        let result = py.detach(|| context.run(work));
+        let result = unless_exiting(|| Ok(py.detach(|| context.run(work))))?;
         if let Some(error) = interruption.get() {
             return Err(error.clone_ref(py));
         }

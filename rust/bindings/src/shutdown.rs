@@ -1,7 +1,7 @@
-//! Keeps daemon threads out of Python code once the interpreter begins to exit.
+//! Gets daemon threads out of native calls once the interpreter begins to exit.
 //!
-//! Up to 3.13, CPython ends such a thread by unwinding its stack. With Rust frames under the Python
-//! ones, that aborts the process.
+//! Up to 3.13, CPython ends such a thread by unwinding its stack when it next asks for the GIL. With
+//! Rust frames on that stack, the process crashes.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -11,19 +11,25 @@ use std::time::{Duration, Instant};
 use pyo3::exceptions::PySystemExit;
 use pyo3::prelude::*;
 
-/// A callback that takes longer than this does not hold up the exit.
+/// A call that takes longer than this does not hold up the exit.
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 
 static EXITING_THREAD: OnceLock<ThreadId> = OnceLock::new();
 static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 
-/// Runs Python code from the core, or raises `SystemExit`, which ends a thread quietly.
-pub fn call_python<T>(call: impl FnOnce(Python) -> PyResult<T>) -> PyResult<T> {
+/// Makes a call that the exit waits for. Once that has begun, raises `SystemExit`, which ends a thread
+/// quietly.
+pub fn unless_exiting<T>(call: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     CALLS_UNDER_WAY.fetch_add(1, SeqCst);
     let may_call = EXITING_THREAD.get().is_none_or(|&exiting| exiting == thread::current().id());
-    let result = may_call.then(|| Python::try_attach(call)).flatten();
+    let result = if may_call { call() } else { Err(PySystemExit::new_err(())) };
     CALLS_UNDER_WAY.fetch_sub(1, SeqCst);
-    result.unwrap_or_else(|| Err(PySystemExit::new_err(())))
+    result
+}
+
+/// Runs Python code from the core.
+pub fn call_python<T>(call: impl FnOnce(Python) -> PyResult<T>) -> PyResult<T> {
+    unless_exiting(|| Python::try_attach(call).unwrap_or_else(|| Err(PySystemExit::new_err(()))))
 }
 
 /// For `atexit`: allows no new calls on other threads, and waits for those under way.
