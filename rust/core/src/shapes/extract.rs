@@ -39,7 +39,7 @@ const MOST_SET_ASIDE: usize = 30;
 const SHARE_OF_A_BLOB: f64 = 0.2;
 const SHARPER: f64 = 6.0;
 
-/// If fewer of a shape's inliers are points that were still searched, it is a cut through blobs and tails.
+/// If fewer of a shape's inliers were still searched, it is a cut through blobs and tails.
 const LEAST_OWN_SHARE: f64 = 0.25;
 
 /// Refits on all points end when the inliers stand, or after this many points have been read.
