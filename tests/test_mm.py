@@ -178,3 +178,8 @@ def test_a_bad_sigma_is_named(estimator, sigma):
 def test_rows_far_out_among_many_features(kind, share):
     problems = [make_problem(kind, share, 1500, 45, seed) for seed in range(3)]
     assert error_ratios(MMRegressor, problems)[0] < 1.3
+
+
+def test_a_line_beyond_the_floats_is_an_error():
+    with pytest.raises(ValueError, match="overflow"):
+        MMRegressor().fit([[2.0], [2.0], [0.939262897331304]], [2, 0, np.finfo(float).max])

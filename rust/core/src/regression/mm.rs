@@ -142,7 +142,7 @@ fn find_start(
     let starts = starts.into_iter().take(places).chain(huber(&sample)?).chain(screened);
     let starts = starts.map(|start| on_sample.centre_levels(start)).collect::<Result<_>>()?;
     let winner = on_sample.race(starts, SECOND_ROUND.1)?.into_iter().next();
-    winner.ok_or_else(overflow)
+    winner.filter(|fit| fit.terms.iter().all(|term| term.is_finite())).ok_or_else(overflow)
 }
 
 struct Estimate {
