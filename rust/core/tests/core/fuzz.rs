@@ -93,6 +93,25 @@ proptest! {
     }
 
     #[test]
+    fn sliding_windows(values in table(2, || prop_oneof![9 => finite(), 1 => Just(f64::NAN)].boxed()), window in 32i64..120, quantile in 0.0..4.0) {
+        let context = Context::new(1).unwrap();
+        let (x, y) = values.split_at(values.len() / 2);
+        let ends: Vec<i64> = (1..=x.len() as i64).collect();
+        let starts: Vec<i64> = ends.iter().map(|end| (end - window).max(0)).collect();
+        let settings = TrendSettings { alternative: Alternative::TwoSided, quantile, min_count: 3, correction: None, per: 1.0 };
+        let trends = |rows: std::ops::Range<usize>, layout: Layout| {
+            let [x, y] = [x, y].map(|values| Column { values: Values::Double(&values[rows.clone()]), offset: 0 });
+            let mut out = vec![Trend::NAN; layout.count()];
+            batch::trend(&context, &Table { x, y, seasons: None, layout }, settings, None, &mut out).unwrap();
+            out
+        };
+        let slid = trends(0..x.len(), Layout::Windows { starts: &starts, ends: &ends })[x.len() - 1];
+        let last = starts[x.len() - 1] as usize..x.len();
+        let alone = trends(last.clone(), Layout::Axis { outer: 1, len: last.len(), inner: 1 })[0];
+        prop_assert_eq!(bytemuck::bytes_of(&slid), bytemuck::bytes_of(&alone));
+    }
+
+    #[test]
     fn method_comparison(values in table(2, || finite().boxed()), quantile in 0.0..40.0, is_classical: bool) {
         let (x, y) = values.split_at(values.len() / 2);
         let mut points: Vec<_> = x.iter().zip(y).map(|(&x, &y)| Point { x, y }).collect();
