@@ -12,10 +12,9 @@ mod triangle;
 pub use design::Design;
 pub(crate) use design::SAMPLE_ROWS_PER_UNKNOWN;
 pub use matrix::{Dense, Matrix, Sparse};
-pub use tile::Rows;
-pub(crate) use tile::{STRIP, Tile, TileRows};
-
 pub use model::{LinearModel, Responses};
 pub use prediction::predict;
 pub(crate) use prediction::predict_strip;
 pub(crate) use spanning::Span;
+pub use tile::Rows;
+pub(crate) use tile::{STRIP, Tile, TileRows};

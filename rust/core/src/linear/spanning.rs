@@ -3,11 +3,14 @@
 //! Koller and Stahel (2017), "Nonsingular subsampling for regression S estimators with categorical
 //! predictors": skip the rows that add nothing, instead of drawing the whole sample again.
 
+use fearless_simd::{Simd, dispatch};
+
 use super::design::Design;
 use super::tile::{Rows, Tile};
 use crate::Result;
+use crate::numeric::lanes::{load, sum};
 use crate::numeric::zeroed_vec;
-use crate::parallel::{Context, vectorized};
+use crate::parallel::Context;
 
 /// A row of at most unit size is new if this much of it lies outside the span so far.
 const NOVELTY: f64 = 1e-9;
@@ -45,14 +48,14 @@ impl<'a> Span<'a> {
                 start..extent.min(start + self.tile.height),
                 self.tile.height,
                 |rows| {
-                    vectorized!(context, {
+                    dispatch!(context.level(), simd => {
                         self.design.load(&rows, &mut self.tile);
                         self.design.shrink_rows(rows.len(), &mut self.tile);
                         for index in 0..rows.len() {
                             row.iter_mut().enumerate().for_each(|(column, value)| {
                                 *value = self.tile.column(column)[index]
                             });
-                            if self.take(&mut row, &mut along) {
+                            if self.take(simd, &mut row, &mut along) {
                                 self.rows.push(rows.row(index) as u32);
                             }
                         }
@@ -66,11 +69,16 @@ impl<'a> Span<'a> {
     /// If the row is new, reflects the basis so that its last vector is the row's new part, and
     /// removes that vector. Both arguments are used as scratch.
     #[inline(always)]
-    fn take(&mut self, row: &mut [f64], along: &mut [f64]) -> bool {
+    fn take<S: Simd>(&mut self, simd: S, row: &mut [f64], along: &mut [f64]) -> bool {
         let unknowns = row.len();
         let along = &mut along[..self.missing.len() / unknowns];
         for (along, vector) in along.iter_mut().zip(self.missing.chunks_exact(unknowns)) {
-            *along = dot(vector, row);
+            *along = sum(
+                simd,
+                unknowns,
+                #[inline(always)]
+                |at| load(simd, vector, at) * load(simd, row, at),
+            );
         }
         let length = along.iter().map(|part| part * part).sum::<f64>().sqrt();
         let Some(last) = along.last_mut().filter(|_| length > NOVELTY) else {
@@ -88,16 +96,4 @@ impl<'a> Span<'a> {
         }
         true
     }
-}
-
-/// Eight sums at a time, which vectorise.
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let mut sums = [0.0; 8];
-    let (a, b) = (a.chunks_exact(8), b.chunks_exact(8));
-    let rest: f64 = a.remainder().iter().zip(b.remainder()).map(|(a, b)| a * b).sum();
-    for (a, b) in a.zip(b) {
-        sums.iter_mut().zip(a.iter().zip(b)).for_each(|(sum, (a, b))| *sum += a * b);
-    }
-    rest + sums.iter().sum::<f64>()
 }

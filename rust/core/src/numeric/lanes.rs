@@ -4,6 +4,9 @@ use std::f64::consts::{LN_2, SQRT_2};
 
 use fearless_simd::{Simd, f64x8, prelude::*};
 
+/// The longest vector, by which a kernel may run past its last value.
+pub const OVERRUN: usize = 8;
+
 /// Eight values from `start` on, and zeros beyond the end.
 #[inline(always)]
 pub fn load<S: Simd>(simd: S, values: &[f64], start: usize) -> f64x8<S> {

@@ -12,6 +12,7 @@ use fearless_simd_macros::simd;
 use super::band::Band;
 use super::kendall::{Kendall, Tuples};
 use crate::Result;
+use crate::numeric::lanes::OVERRUN;
 use crate::numeric::select;
 use crate::parallel::Context;
 use crate::slopes::{PairSlopes, Point};
@@ -22,9 +23,6 @@ const MARGIN: f64 = 0.5;
 
 /// A bin with more slopes for each point than this holds ties, which a search handles faster.
 const CROWDED: usize = 8;
-
-/// The longest vector, which may run past the last point.
-const OVERRUN: usize = 8;
 
 pub(crate) struct SlidingSlopes<'a> {
     context: &'a Context<'a>,

@@ -11,11 +11,9 @@ use fearless_simd_macros::simd;
 use super::point::Point;
 use super::sweep::Sweep;
 use crate::Result;
+use crate::numeric::lanes::OVERRUN;
 use crate::numeric::{Buffer, Random, try_collect};
 use crate::parallel::{CHUNK, Context};
-
-/// The longest vector, which the listing of a short series may overrun by.
-const OVERRUN: usize = 8;
 
 /// A short move swaps mostly points that end up this near, which one vector compares at a time.
 const NEAR: usize = 8;
