@@ -11,7 +11,7 @@ use fearless_simd_macros::simd;
 use crate::Result;
 use crate::numeric::try_collect;
 use crate::parallel::Context;
-use crate::slopes::{PairSlopes, Point, sum_over_ties};
+use crate::slopes::{PairSlopes, Point, middle_ranks, sum_over_ties};
 
 /// Up to this many points, comparing all with all is faster than sorting them.
 const COMPARE_ALL_UP_TO: usize = 128;
@@ -172,7 +172,7 @@ pub(crate) fn median_with_limits(
     slopes: &mut PairSlopes,
     [low, high]: [i128; 2],
 ) -> Result<[f64; 3]> {
-    let [lower, upper] = slopes.middle_ranks().map(i128::from);
+    let [lower, upper] = middle_ranks(slopes.pairs().into());
     let [lower, upper, low, high] = slopes.select_or_infinite([lower, upper, low, high])?;
     Ok([slopes.mean_of_neighbours([lower, upper])?, low, high])
 }

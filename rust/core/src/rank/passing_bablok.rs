@@ -7,7 +7,7 @@
 use super::line::{Origin, median_residual, residual_rounding};
 use crate::numeric::{Random, order_statistics, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context};
-use crate::slopes::{PairSlopes, Point};
+use crate::slopes::{PairSlopes, Point, middle_ranks};
 use crate::{Error, Result};
 
 /// The method, with the quantiles of its intervals.
@@ -136,10 +136,6 @@ fn median_size<'a>(context: &'a Context, plain: &PairSlopes) -> Result<(PairSlop
     let [lower, upper] =
         both.select_or_infinite(middle.map(|rank| i128::from(plain.pairs()) + rank))?;
     Ok((both, lower.midpoint(upper)))
-}
-
-fn middle_ranks(total: i128) -> [i128; 2] {
-    [(total - 1).max(0) / 2, total / 2]
 }
 
 /// The slope and the intercept of each resample of the pairs (Efron 1979), or NaN where it has none.

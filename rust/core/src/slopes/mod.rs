@@ -25,6 +25,11 @@ pub(crate) use sweep::sum_over_ties;
 /// Up to this many pairs, dividing them all with SIMD is faster than a search.
 const LIST_ALL_UP_TO: u64 = 16_000;
 
+/// The two middle ranks among so many slopes.
+pub(crate) fn middle_ranks(total: i128) -> [i128; 2] {
+    [(total - 1).max(0) / 2, total / 2]
+}
+
 /// Finite values in ascending order, each with its index. Equal values keep their order.
 ///
 /// This is the engine's own first step: parallel, and open to cancellation.
@@ -182,17 +187,12 @@ impl<'a> PairSlopes<'a> {
         }))
     }
 
-    /// The two middle ranks. There must be a slope.
-    pub fn middle_ranks(&self) -> [u64; 2] {
-        [(self.pairs() - 1) / 2, self.pairs() / 2]
-    }
-
     /// The median slope, or NaN if there is none.
     pub fn median(&mut self) -> Result<f64> {
         if self.pairs() == 0 {
             return Ok(f64::NAN);
         }
-        let middle = self.select(self.middle_ranks())?;
+        let middle = self.select(middle_ranks(self.pairs().into()).map(|rank| rank as u64))?;
         self.mean_of_neighbours(middle)
     }
 

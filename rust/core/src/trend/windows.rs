@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::{Test, Trend, TrendFinder, keep};
 use crate::Result;
 use crate::rank::{Kendall, Origin, SlidingSlopes};
-use crate::slopes::{PairSlopes, Point};
+use crate::slopes::{PairSlopes, Point, middle_ranks};
 
 /// Shorter windows are as quickly done anew. Longer ones would need too much memory.
 const LENGTHS: RangeInclusive<usize> = 32..=16_384;
@@ -76,7 +76,7 @@ impl<'a> WindowFinder<'a> {
         let kendall = sliding.kendall();
         let pairs = kendall.untied_in_x as u64;
         let [low, high] = self.finder.limit_ranks(pairs, kendall.variance);
-        let [lower, upper] = [i128::from(pairs) - 1, pairs.into()].map(|twice| twice.div_euclid(2));
+        let [lower, upper] = middle_ranks(pairs.into());
         Ok(sliding.select([lower, upper, low, high])?.map(|slopes| (kendall, slopes)))
     }
 }
