@@ -21,7 +21,7 @@ use crate::robust::{Residuals, SCALE_REACH, Sample, capped_weights, huber, trimm
 const PROBABILITY: f64 = 0.999;
 const TRIALS: (u64, u64) = (32, 400);
 
-/// Beyond so many unknowns, the trials no longer outdo a fifth of the rows far out in X.
+/// Beyond so many unknowns, the trials may hold no clean sample if a fifth of the rows are outliers.
 const SCREENED_FROM: usize = 20;
 
 /// Beyond so many unknowns hardly a trial is clean, and they taper off as their cost rises.
