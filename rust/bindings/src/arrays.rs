@@ -41,7 +41,10 @@ impl ColumnArgument<'_> {
             ValuesArgument::Single(values) => Values::Single(values.as_slice()?),
             ValuesArgument::Integer(values) => Values::Integer(values.as_slice()?),
         };
-        Ok(Column { values, offset: self.1 })
+        Ok(Column {
+            values,
+            offset: self.1,
+        })
     }
 }
 
@@ -69,12 +72,18 @@ impl TableArgument<'_> {
             LayoutArgument::Groups(ref groups, count) => {
                 Layout::groups(groups.as_slice()?, count).map_err(exception)?
             }
-            LayoutArgument::Windows(ref starts, ref ends) => {
-                Layout::Windows { starts: starts.as_slice()?, ends: ends.as_slice()? }
-            }
+            LayoutArgument::Windows(ref starts, ref ends) => Layout::Windows {
+                starts: starts.as_slice()?,
+                ends: ends.as_slice()?,
+            },
         };
         let seasons = seasons.as_ref().map(Integers::as_slice).transpose()?;
-        Ok(Table { y: y.view()?, x: x.view()?, seasons, layout })
+        Ok(Table {
+            y: y.view()?,
+            x: x.view()?,
+            seasons,
+            layout,
+        })
     }
 }
 
@@ -83,11 +92,19 @@ pub enum MatrixArgument<'py> {
     Double(PyReadonlyArray2<'py, f64>),
     Single(PyReadonlyArray2<'py, f32>),
     /// CSR's `indptr`, `indices` and `data`, and the number of columns.
-    Sparse(Integers<'py>, PyReadonlyArray1<'py, u32>, Floats<'py>, usize),
+    Sparse(
+        Integers<'py>,
+        PyReadonlyArray1<'py, u32>,
+        Floats<'py>,
+        usize,
+    ),
 }
 
 fn dense<'a, T: Element + Clone>(array: &'a PyReadonlyArray2<T>) -> PyResult<Dense<'a, T>> {
-    Ok(Dense { values: array.as_slice()?.into(), column_major: array.is_fortran_contiguous() })
+    Ok(Dense {
+        values: array.as_slice()?.into(),
+        column_major: array.is_fortran_contiguous(),
+    })
 }
 
 impl MatrixArgument<'_> {
@@ -118,8 +135,17 @@ pub struct ResponsesArgument<'py>(Floats<'py>, usize, Option<Floats<'py>>, (Vec<
 impl ResponsesArgument<'_> {
     pub fn view(&self) -> PyResult<ResponsesView<'_>> {
         let Self(y, rows, weights, (x_epsilons, y_epsilon)) = self;
-        let (y, weights) = (y.as_slice()?, weights.as_ref().map(Floats::as_slice).transpose()?);
-        Ok(ResponsesView { y, rows: *rows, weights, x_epsilons, y_epsilon: *y_epsilon })
+        let (y, weights) = (
+            y.as_slice()?,
+            weights.as_ref().map(Floats::as_slice).transpose()?,
+        );
+        Ok(ResponsesView {
+            y,
+            rows: *rows,
+            weights,
+            x_epsilons,
+            y_epsilon: *y_epsilon,
+        })
     }
 }
 

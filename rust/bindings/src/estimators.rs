@@ -27,7 +27,9 @@ pub fn predict(
 ) -> PyResult<()> {
     let (matrix, terms, out) = (matrix.view()?, terms.as_slice()?, out.as_slice_mut()?);
     run.execute(py, (matrix.stored() + out.len()) / 2, |context| {
-        let mut targets = terms.chunks(matrix.columns() + 1).zip(out.chunks_mut(matrix.rows()));
+        let mut targets = terms
+            .chunks(matrix.columns() + 1)
+            .zip(out.chunks_mut(matrix.rows()));
         targets.try_for_each(|(terms, out)| linear::predict(context, &matrix, terms, out))
     })
 }
@@ -53,9 +55,15 @@ pub fn fit_theil_sen<'py>(
         epsilons: (&epsilons.0, epsilons.1),
     };
     let effort = 25 * matrix.stored() * matrix.columns();
-    let fit =
-        run.execute(py, effort, |context| regression::fit_theil_sen(context, matrix, y, settings))?;
-    Ok((fit.terms, fit.inliers.map(|inliers| inliers.into_pyarray(py)), fit.sweeps, fit.settled))
+    let fit = run.execute(py, effort, |context| {
+        regression::fit_theil_sen(context, matrix, y, settings)
+    })?;
+    Ok((
+        fit.terms,
+        fit.inliers.map(|inliers| inliers.into_pyarray(py)),
+        fit.sweeps,
+        fit.settled,
+    ))
 }
 
 #[derive(FromPyObject)]
@@ -95,10 +103,24 @@ pub fn fit_mm<'py>(
     run: Run,
 ) -> PyResult<MmReport<'py>> {
     let (matrix, responses, settings) = (matrix.view()?, responses.view()?, options.settings());
-    let fit = run.execute(py, 60 * (matrix.rows() + 1000) * (matrix.columns() + 1), |context| {
-        regression::fit_mm(context, &responses.linear(context, matrix, intercept)?, settings)
-    })?;
-    Ok((fit.terms, (fit.scale, fit.reach), fit.weights.into_pyarray(py), fit.steps, fit.converged))
+    let fit = run.execute(
+        py,
+        60 * (matrix.rows() + 1000) * (matrix.columns() + 1),
+        |context| {
+            regression::fit_mm(
+                context,
+                &responses.linear(context, matrix, intercept)?,
+                settings,
+            )
+        },
+    )?;
+    Ok((
+        fit.terms,
+        (fit.scale, fit.reach),
+        fit.weights.into_pyarray(py),
+        fit.steps,
+        fit.converged,
+    ))
 }
 
 #[derive(FromPyObject)]
@@ -122,16 +144,28 @@ pub fn fit_groups(
     run: Run,
 ) -> PyResult<()> {
     let estimator = match estimator {
-        EstimatorArgument::Ransac(options, sample_share) => {
-            Estimator::Ransac { settings: options.settings(), sample_share }
-        }
-        EstimatorArgument::TheilSen(max_sweeps, tolerance, seed) => {
-            Estimator::TheilSen { max_sweeps, tolerance, seed }
-        }
+        EstimatorArgument::Ransac(options, sample_share) => Estimator::Ransac {
+            settings: options.settings(),
+            sample_share,
+        },
+        EstimatorArgument::TheilSen(max_sweeps, tolerance, seed) => Estimator::TheilSen {
+            max_sweeps,
+            tolerance,
+            seed,
+        },
         EstimatorArgument::Mm(options) => Estimator::Mm(options.settings()),
     };
-    let values = columns.0.iter().map(Floats::as_slice).collect::<Result<Vec<_>, _>>()?;
-    let regression = Regression { estimator, intercept, columns: &values, epsilons: &columns.1 };
+    let values = columns
+        .0
+        .iter()
+        .map(Floats::as_slice)
+        .collect::<Result<Vec<_>, _>>()?;
+    let regression = Regression {
+        estimator,
+        intercept,
+        columns: &values,
+        epsilons: &columns.1,
+    };
     let (of_row, out) = (groups.0.as_slice()?, out.as_slice_mut()?);
     let layout = Layout::groups(of_row, groups.1).map_err(exception)?;
     run.execute(py, 100 * of_row.len() * values.len(), |context| {

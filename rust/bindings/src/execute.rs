@@ -36,8 +36,14 @@ impl Run {
         };
 
         // The pool is looked up under the GIL, so that no fork can happen while its lock is held.
-        let threads = if nanoseconds < POOL_FROM_NANOSECONDS { 1 } else { thread_count(*n_jobs) };
-        let context = Context::new(threads).map_err(exception)?.with_observer(&observer);
+        let threads = if nanoseconds < POOL_FROM_NANOSECONDS {
+            1
+        } else {
+            thread_count(*n_jobs)
+        };
+        let context = Context::new(threads)
+            .map_err(exception)?
+            .with_observer(&observer);
         let result = unless_exiting(|| Ok(py.detach(|| context.run(work))))?;
         if let Some(error) = interruption.get() {
             return Err(error.clone_ref(py));
@@ -53,8 +59,9 @@ pub fn exception(error: Error) -> PyErr {
         Error::Invalid(message) => PyValueError::new_err(message),
         Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(error.to_string()),
-        Error::Callback(cause) => cause
-            .downcast()
-            .map_or_else(|other| PyRuntimeError::new_err(other.to_string()), |raised| *raised),
+        Error::Callback(cause) => cause.downcast().map_or_else(
+            |other| PyRuntimeError::new_err(other.to_string()),
+            |raised| *raised,
+        ),
     }
 }

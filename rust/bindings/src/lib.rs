@@ -43,6 +43,10 @@ mod _native {
     #[pymodule_init]
     fn finish_calls_at_exit(module: &Bound<PyModule>) -> PyResult<()> {
         let finish_calls = wrap_pyfunction!(crate::shutdown::finish_calls, module)?;
-        module.py().import("atexit")?.call_method1("register", (finish_calls,)).map(drop)
+        module
+            .py()
+            .import("atexit")?
+            .call_method1("register", (finish_calls,))
+            .map(drop)
     }
 }

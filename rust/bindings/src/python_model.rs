@@ -44,7 +44,9 @@ fn array<'py, T: Element + Copy>(
     py: Python<'py>,
     values: &[T],
 ) -> PyResult<Bound<'py, PyArray1<T>>> {
-    Ok(try_collect(values.iter().copied()).map_err(exception)?.into_pyarray(py))
+    Ok(try_collect(values.iter().copied())
+        .map_err(exception)?
+        .into_pyarray(py))
 }
 
 fn copy_out(returned: Bound<PyAny>, out: &mut [f64]) -> PyResult<()> {
@@ -73,8 +75,12 @@ impl Regressor for PythonLearner<'_> {
 
     fn subset(&self, _: &Context, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Self> {
         let learner = with_python(|py| {
-            let weights = weights.as_deref().map(|weights| array(py, weights)).transpose()?;
-            self.learner.call_method1(py, "subset", (array(py, rows)?, weights))
+            let weights = weights
+                .as_deref()
+                .map(|weights| array(py, weights))
+                .transpose()?;
+            self.learner
+                .call_method1(py, "subset", (array(py, rows)?, weights))
         })?;
         Ok(Self {
             learner,
@@ -87,18 +93,30 @@ impl Regressor for PythonLearner<'_> {
     fn fit(&self, _: &Context, rows: Rows, _: Option<&Fitted>) -> Result<Option<Fitted>> {
         with_python(|py| {
             let (method, rows) = match rows {
-                Rows::All => ("fit", array(py, &vec![true; self.responses.rows()])?.into_any()),
+                Rows::All => (
+                    "fit",
+                    array(py, &vec![true; self.responses.rows()])?.into_any(),
+                ),
                 Rows::Listed(rows) => ("fit", array(py, rows)?.into_any()),
                 Rows::Masked(mask) => ("fit", array(py, mask)?.into_any()),
                 Rows::Weighted(weights) => ("fit_weighted", array(py, weights)?.into_any()),
             };
-            Ok(Some(Arc::new(self.learner.call_method1(py, method, (rows,))?)))
+            Ok(Some(Arc::new(self.learner.call_method1(
+                py,
+                method,
+                (rows,),
+            )?)))
         })
     }
 
     fn predict(&self, _: &Context, model: &Fitted, out: &mut [f64]) -> Result<()> {
         with_python(|py| {
-            copy_out(self.learner.bind(py).call_method1("predict", (model.to_python(py),))?, out)
+            copy_out(
+                self.learner
+                    .bind(py)
+                    .call_method1("predict", (model.to_python(py),))?,
+                out,
+            )
         })
     }
 }
@@ -116,15 +134,28 @@ impl Learner for PythonLearner<'_> {
         threshold: f64,
         to_beat: f64,
     ) -> Result<Option<Vec<Support>>> {
-        let Some(linear) = self.linear else { return Ok(None) };
+        let Some(linear) = self.linear else {
+            return Ok(None);
+        };
         let terms_of = |model: &&Fitted| {
             with_python(|py| {
-                let terms = self.learner.bind(py).call_method1("terms", (model.to_python(py),))?;
-                Ok(LinearModel::from_terms(terms.extract::<Floats>()?.as_slice()?.to_vec()))
+                let terms = self
+                    .learner
+                    .bind(py)
+                    .call_method1("terms", (model.to_python(py),))?;
+                Ok(LinearModel::from_terms(
+                    terms.extract::<Floats>()?.as_slice()?.to_vec(),
+                ))
             })
         };
         let models = models.iter().map(terms_of).collect::<Result<Vec<_>>>()?;
-        linear.supports(context, &models.iter().collect::<Vec<_>>(), loss, threshold, to_beat)
+        linear.supports(
+            context,
+            &models.iter().collect::<Vec<_>>(),
+            loss,
+            threshold,
+            to_beat,
+        )
     }
 
     fn score(&self, model: &Fitted, inliers: &[bool]) -> Result<Option<f64>> {
@@ -144,7 +175,10 @@ pub struct PythonCallbacks(Py<PyAny>);
 impl<M: ToPython> Callbacks<M> for PythonCallbacks {
     fn is_data_valid(&self, sample: &[u32]) -> Result<bool> {
         with_python(|py| {
-            self.0.bind(py).call_method1("is_data_valid", (array(py, sample)?,))?.is_truthy()
+            self.0
+                .bind(py)
+                .call_method1("is_data_valid", (array(py, sample)?,))?
+                .is_truthy()
         })
     }
 
@@ -159,7 +193,12 @@ impl<M: ToPython> Callbacks<M> for PythonCallbacks {
 
     fn losses(&self, predictions: &[f64], out: &mut [f64]) -> Result<()> {
         with_python(|py| {
-            copy_out(self.0.bind(py).call_method1("losses", (array(py, predictions)?,))?, out)
+            copy_out(
+                self.0
+                    .bind(py)
+                    .call_method1("losses", (array(py, predictions)?,))?,
+                out,
+            )
         })
     }
 }

@@ -37,28 +37,71 @@ fn loss_named(name: &Bound<PyAny>) -> PyResult<Loss> {
 
 impl RansacOptions {
     pub fn settings(self) -> Settings {
-        let Self { min_samples, threshold, stop_n_inliers, stop_score, loss, .. } = self;
-        let Self { max_trials, max_skips, stop_probability, seed, .. } = self;
-        let limits = Limits { max_trials, max_skips, stop_probability, seed };
-        Settings { min_samples, threshold, stop_n_inliers, stop_score, loss, limits }
+        let Self {
+            min_samples,
+            threshold,
+            stop_n_inliers,
+            stop_score,
+            loss,
+            ..
+        } = self;
+        let Self {
+            max_trials,
+            max_skips,
+            stop_probability,
+            seed,
+            ..
+        } = self;
+        let limits = Limits {
+            max_trials,
+            max_skips,
+            stop_probability,
+            seed,
+        };
+        Settings {
+            min_samples,
+            threshold,
+            stop_n_inliers,
+            stop_score,
+            loss,
+            limits,
+        }
     }
 }
 
 /// The model, the inliers and the threshold; the trials and the three skips; whether it converged;
 /// the scale and the degrees of freedom of the noise, and the rows without a say.
-type Report<'py> =
-    (Option<(Py<PyAny>, Mask<'py>, f64)>, [u64; 4], bool, (Option<(f64, f64)>, Mask<'py>));
+type Report<'py> = (
+    Option<(Py<PyAny>, Mask<'py>, f64)>,
+    [u64; 4],
+    bool,
+    (Option<(f64, f64)>, Mask<'py>),
+);
 
 fn report<'py>(
     py: Python<'py>,
     (outcome, weighting): (Outcome<impl ToPython>, Weighting),
 ) -> Report<'py> {
-    let Counters { trials, no_inliers, invalid_data, invalid_model } = outcome.counters;
-    let consensus = outcome
-        .consensus
-        .map(|found| (found.fit.to_python(py), found.inliers.into_pyarray(py), found.threshold));
+    let Counters {
+        trials,
+        no_inliers,
+        invalid_data,
+        invalid_model,
+    } = outcome.counters;
+    let consensus = outcome.consensus.map(|found| {
+        (
+            found.fit.to_python(py),
+            found.inliers.into_pyarray(py),
+            found.threshold,
+        )
+    });
     let counters = [trials, no_inliers, invalid_data, invalid_model];
-    (consensus, counters, outcome.converged, (weighting.noise, weighting.excluded.into_pyarray(py)))
+    (
+        consensus,
+        counters,
+        outcome.converged,
+        (weighting.noise, weighting.excluded.into_pyarray(py)),
+    )
 }
 
 /// The model is returned as its terms. Callbacks run on the calling thread, and so then does all.
@@ -81,10 +124,16 @@ pub fn ransac_linear<'py>(
         4 * unknowns * unknowns
     };
     let per_trial = matrix.rows() * unknowns as usize / 2 + 100 * settings.min_samples;
-    let effort = if callbacks.is_some() { 0 } else { per_trial.saturating_mul(trials as usize) };
+    let effort = if callbacks.is_some() {
+        0
+    } else {
+        per_trial.saturating_mul(trials as usize)
+    };
     let outcome = run.execute(py, effort, |context| {
         let learner = responses.linear(context, matrix, intercept)?;
-        let callbacks = callbacks.as_ref().map(|callbacks| callbacks as &dyn Callbacks<_>);
+        let callbacks = callbacks
+            .as_ref()
+            .map(|callbacks| callbacks as &dyn Callbacks<_>);
         regression::fit_ransac(context, &learner, callbacks, settings)
     })?;
     Ok(report(py, outcome))
@@ -111,7 +160,12 @@ pub fn ransac_python<'py>(
             linear => linear.transpose()?,
         };
         let responses = responses.read(context)?;
-        let learner = PythonLearner { learner, responses, unknowns, linear: linear.as_ref() };
+        let learner = PythonLearner {
+            learner,
+            responses,
+            unknowns,
+            linear: linear.as_ref(),
+        };
         regression::fit_ransac(context, &learner, Some(&callbacks), options.settings())
     })?;
     Ok(report(py, outcome))

@@ -20,7 +20,11 @@ fn effort(table: &Table, per_row: usize) -> usize {
 }
 
 fn intercept(separate: bool) -> Intercept {
-    if separate { Intercept::Separate } else { Intercept::Joint }
+    if separate {
+        Intercept::Separate
+    } else {
+        Intercept::Joint
+    }
 }
 
 #[pyfunction]
@@ -54,14 +58,26 @@ pub fn repeated_median(
 
 fn alternative_named(name: &Bound<PyAny>) -> PyResult<Alternative> {
     use Alternative::{Greater, Less, TwoSided};
-    choice(name, &[("two-sided", TwoSided), ("greater", Greater), ("less", Less)])
+    choice(
+        name,
+        &[
+            ("two-sided", TwoSided),
+            ("greater", Greater),
+            ("less", Less),
+        ],
+    )
 }
 
 fn correction_named(name: &Bound<PyAny>) -> PyResult<Option<Correction>> {
     use Correction::{HamedRao, HirschSlack, Prewhiten};
-    let choices =
-        [("hamed-rao", HamedRao), ("prewhiten", Prewhiten), ("hirsch-slack", HirschSlack)];
-    (!name.is_none()).then(|| choice(name, &choices)).transpose()
+    let choices = [
+        ("hamed-rao", HamedRao),
+        ("prewhiten", Prewhiten),
+        ("hirsch-slack", HirschSlack),
+    ];
+    (!name.is_none())
+        .then(|| choice(name, &choices))
+        .transpose()
 }
 
 #[derive(FromPyObject)]
@@ -84,8 +100,21 @@ pub fn trend(
     options: TrendOptions,
     run: Run,
 ) -> PyResult<()> {
-    let TrendOptions { alternative, correction, quantile, min_count, period, per } = options;
-    let settings = TrendSettings { alternative, quantile, min_count, correction, per };
+    let TrendOptions {
+        alternative,
+        correction,
+        quantile,
+        min_count,
+        period,
+        per,
+    } = options;
+    let settings = TrendSettings {
+        alternative,
+        quantile,
+        min_count,
+        correction,
+        per,
+    };
     let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
     run.execute(py, effort(&table, 40), |context| {
         batch::trend(context, &table, settings, period, out)
@@ -104,7 +133,10 @@ pub fn passing_bablok(
 ) -> PyResult<([f64; 3], [f64; 3], f64)> {
     let table = table.view()?;
     let method = quantile_95.map_or(PassingBablok::Classical { quantile }, |quantile_95| {
-        PassingBablok::Equivariant { quantile, quantile_95 }
+        PassingBablok::Equivariant {
+            quantile,
+            quantile_95,
+        }
     });
     let fit = run.execute(py, effort(&table, 40), |context| {
         let mut series = Series::default();
@@ -126,12 +158,24 @@ pub fn resample_passing_bablok(
     run: Run,
 ) -> PyResult<()> {
     let (table, (out, _)) = (table.view()?, out.as_slice_mut()?.as_chunks_mut());
-    run.execute(py, effort(&table, 40).saturating_mul(out.len()), |context| {
-        let mut series = Series::default();
-        table.load(context, 0, &mut series)?;
-        let (points, origin) = series.complete_points();
-        rank::resample_passing_bablok(context, points, origin, are_single(&table), sign, seed, out)
-    })
+    run.execute(
+        py,
+        effort(&table, 40).saturating_mul(out.len()),
+        |context| {
+            let mut series = Series::default();
+            table.load(context, 0, &mut series)?;
+            let (points, origin) = series.complete_points();
+            rank::resample_passing_bablok(
+                context,
+                points,
+                origin,
+                are_single(&table),
+                sign,
+                seed,
+                out,
+            )
+        },
+    )
 }
 
 fn are_single(table: &Table) -> [bool; 2] {

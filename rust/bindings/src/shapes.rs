@@ -67,9 +67,21 @@ pub fn find_shapes<'py>(
     several: Option<(usize, usize)>,
     run: Run,
 ) -> PyResult<Vec<Report<'py>>> {
-    let ShapeOptions { threshold, direction, radius, max_trials, stop_probability, seed, epsilon } =
-        options;
-    let limits = Limits { max_trials, stop_probability, seed, ..Limits::default() };
+    let ShapeOptions {
+        threshold,
+        direction,
+        radius,
+        max_trials,
+        stop_probability,
+        seed,
+        epsilon,
+    } = options;
+    let limits = Limits {
+        max_trials,
+        stop_probability,
+        seed,
+        ..Limits::default()
+    };
     let (points, settings) = (
         points.view()?,
         ShapeSettings {
@@ -86,8 +98,19 @@ pub fn find_shapes<'py>(
             None => Ok(Vec::from_iter((kind.find_one)(&cloud, settings)?)),
         }
     })?;
-    let report = |Found { figure, inliers, threshold, trials, .. }| {
-        ((figure.point, figure.axis, figure.radius), inliers.into_pyarray(py), threshold, trials)
+    let report = |Found {
+                      figure,
+                      inliers,
+                      threshold,
+                      trials,
+                      ..
+                  }| {
+        (
+            (figure.point, figure.axis, figure.radius),
+            inliers.into_pyarray(py),
+            threshold,
+            trials,
+        )
     };
     Ok(found.into_iter().map(report).collect())
 }
@@ -103,6 +126,14 @@ pub fn shape_distances(
 ) -> PyResult<()> {
     let (points, out, (point, axis, radius)) = (points.view()?, out.as_slice_mut()?, figure);
     run.execute(py, 5 * out.len(), |context| {
-        (kind.distances)(&Cloud::new(context, &points)?, &Figure { point, axis, radius }, out)
+        (kind.distances)(
+            &Cloud::new(context, &points)?,
+            &Figure {
+                point,
+                axis,
+                radius,
+            },
+            out,
+        )
     })
 }

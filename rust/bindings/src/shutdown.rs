@@ -21,8 +21,14 @@ static CALLS_UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
 /// quietly.
 pub fn unless_exiting<T>(call: impl FnOnce() -> PyResult<T>) -> PyResult<T> {
     CALLS_UNDER_WAY.fetch_add(1, SeqCst);
-    let may_call = EXITING_THREAD.get().is_none_or(|&exiting| exiting == thread::current().id());
-    let result = if may_call { call() } else { Err(PySystemExit::new_err(())) };
+    let may_call = EXITING_THREAD
+        .get()
+        .is_none_or(|&exiting| exiting == thread::current().id());
+    let result = if may_call {
+        call()
+    } else {
+        Err(PySystemExit::new_err(()))
+    };
     CALLS_UNDER_WAY.fetch_sub(1, SeqCst);
     result
 }

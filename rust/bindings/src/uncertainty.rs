@@ -60,7 +60,15 @@ pub fn sandwich<'py>(
     run: Run,
 ) -> PyResult<Triangles<'py>> {
     let psi = match psi {
-        PsiArgument::Student { scale, freedom, cut } => Psi::Student { scale, freedom, cut },
+        PsiArgument::Student {
+            scale,
+            freedom,
+            cut,
+        } => Psi::Student {
+            scale,
+            freedom,
+            cut,
+        },
         PsiArgument::Skipped { cut } => Psi::Skipped { cut },
         PsiArgument::Bisquare { reach } => Psi::Bisquare { reach },
     };

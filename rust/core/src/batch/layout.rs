@@ -5,9 +5,16 @@ use crate::numeric::zeroed_vec;
 
 pub enum Layout<'a> {
     /// The middle axis of a C-ordered array of this shape.
-    Axis { outer: usize, len: usize, inner: usize },
+    Axis {
+        outer: usize,
+        len: usize,
+        inner: usize,
+    },
     /// Series `i` has the rows `rows[starts[i]..starts[i + 1]]`.
-    Groups { rows: Vec<usize>, starts: Vec<usize> },
+    Groups {
+        rows: Vec<usize>,
+        starts: Vec<usize>,
+    },
     /// Series `i` has the rows from `starts[i]` up to `ends[i]`.
     Windows { starts: &'a [i64], ends: &'a [i64] },
 }
@@ -31,11 +38,14 @@ impl Places<'_> {
     ) {
         match self {
             Self::Strided { start, step } => {
-                (first..).zip(out).for_each(|(row, out)| visit(out, values[start + row * step]));
+                (first..)
+                    .zip(out)
+                    .for_each(|(row, out)| visit(out, values[start + row * step]));
             }
-            Self::Listed(rows) => {
-                rows[first..].iter().zip(out).for_each(|(&row, out)| visit(out, values[row]))
-            }
+            Self::Listed(rows) => rows[first..]
+                .iter()
+                .zip(out)
+                .for_each(|(&row, out)| visit(out, values[row])),
         }
     }
 }
@@ -44,7 +54,9 @@ impl Layout<'_> {
     /// From each row's group, which must be below `count`. Rows keep their order within a group.
     pub fn groups(groups: &[i64], count: usize) -> Result<Self> {
         let mut starts: Vec<usize> = zeroed_vec(count + 2)?;
-        groups.iter().for_each(|&group| starts[group as usize + 2] += 1);
+        groups
+            .iter()
+            .for_each(|&group| starts[group as usize + 2] += 1);
         (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let mut rows = zeroed_vec(groups.len())?;
         for (row, &group) in groups.iter().enumerate() {
@@ -84,11 +96,15 @@ impl Layout<'_> {
                 },
                 Places::Strided { start: 0, step: 1 },
             ],
-            Self::Groups { ref rows, ref starts } => {
-                [Places::Listed(&rows[starts[series]..starts[series + 1]]); 2]
-            }
+            Self::Groups {
+                ref rows,
+                ref starts,
+            } => [Places::Listed(&rows[starts[series]..starts[series + 1]]); 2],
             Self::Windows { starts, .. } => {
-                [Places::Strided { start: starts[series] as usize, step: 1 }; 2]
+                [Places::Strided {
+                    start: starts[series] as usize,
+                    step: 1,
+                }; 2]
             }
         }
     }

@@ -32,7 +32,13 @@ fn for_each_series<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
     out: &mut [T],
     worker: impl Fn() -> W + Sync,
 ) -> Result<()> {
-    in_tasks(context, table, out, |series| table.layout.len(series) + 1, worker)
+    in_tasks(
+        context,
+        table,
+        out,
+        |series| table.layout.len(series) + 1,
+        worker,
+    )
 }
 
 /// The same, where each series costs as much as so many `rows`.
@@ -90,7 +96,13 @@ pub fn theil_sen(
             let (points, origin) = series.complete_points();
             let [slope, intercept, low_slope, high_slope] =
                 rank::theil_sen(context, points, origin, method, quantile)?;
-            Ok(Line { slope, intercept, low_slope, high_slope, n: points.len() as f64 })
+            Ok(Line {
+                slope,
+                intercept,
+                low_slope,
+                high_slope,
+                n: points.len() as f64,
+            })
         }
     })
 }
@@ -106,7 +118,12 @@ pub fn repeated_median(
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
             let [slope, intercept] = rank::repeated_median(context, points, origin, method)?;
-            Ok(Line { slope, intercept, n: points.len() as f64, ..Line::NAN })
+            Ok(Line {
+                slope,
+                intercept,
+                n: points.len() as f64,
+                ..Line::NAN
+            })
         }
     })
 }
@@ -146,7 +163,9 @@ fn sliding_trend(
     out: &mut [Trend],
 ) -> Result<()> {
     let slides = |window: usize| {
-        let step = ends.get(window + 1).map_or(0, |next| next.abs_diff(ends[window]));
+        let step = ends
+            .get(window + 1)
+            .map_or(0, |next| next.abs_diff(ends[window]));
         WindowFinder::slides(table.layout.len(window), step as usize)
     };
     let rows_of = |window: usize| match table.layout.len(window) {

@@ -40,16 +40,22 @@ impl Regression<'_> {
     /// Writes a row for each group: the coefficients, the intercept, the number of inliers, and the
     /// number of complete rows. All but the last are NaN for a group that cannot be fitted.
     pub fn fit_groups(&self, context: &Context, layout: &Layout, out: &mut [f64]) -> Result<()> {
-        let (width, advance) =
-            (self.columns.len() + 2, context.take_over_progress(layout.count() as u64));
+        let (width, advance) = (
+            self.columns.len() + 2,
+            context.take_over_progress(layout.count() as u64),
+        );
         context.fill(out, TASK_GROUPS * width, |place, out| {
             for (group, out) in (place.start / width..).zip(out.chunks_exact_mut(width)) {
-                let [Places::Listed(rows), _] = layout.places(group) else { continue };
+                let [Places::Listed(rows), _] = layout.places(group) else {
+                    continue;
+                };
                 let is_complete =
                     |row: &usize| self.columns.iter().all(|column| !column[*row].is_nan());
                 let rows = try_collect(rows.iter().copied().filter(is_complete))?;
                 let values = try_collect(
-                    self.columns.iter().flat_map(|column| rows.iter().map(|&row| column[row])),
+                    self.columns
+                        .iter()
+                        .flat_map(|column| rows.iter().map(|&row| column[row])),
                 )?;
                 out.fill(f64::NAN);
                 out[width - 1] = rows.len() as f64;
@@ -78,8 +84,10 @@ impl Regression<'_> {
             return Ok(None);
         }
         let ((x, y), intercept) = (values.split_at(values.len() - rows), self.intercept);
-        let (matrix, epsilons) =
-            (Matrix::from_columns(rows, x), (self.epsilons, self.epsilons[self.columns.len() - 1]));
+        let (matrix, epsilons) = (
+            Matrix::from_columns(rows, x),
+            (self.epsilons, self.epsilons[self.columns.len() - 1]),
+        );
         let linear = |matrix| {
             let responses = Responses::new(context, rows, y, None, epsilons.1)?;
             Ok::<_, Error>(Linear::new(
@@ -89,24 +97,42 @@ impl Regression<'_> {
         };
         let count = |inliers: &[bool]| inliers.iter().filter(|&&is_inlier| is_inlier).count();
         Ok(match self.estimator {
-            Estimator::TheilSen { max_sweeps, tolerance, seed } => {
-                let settings =
-                    TheilSenSettings { intercept, max_sweeps, tolerance, seed, epsilons };
+            Estimator::TheilSen {
+                max_sweeps,
+                tolerance,
+                seed,
+            } => {
+                let settings = TheilSenSettings {
+                    intercept,
+                    max_sweeps,
+                    tolerance,
+                    seed,
+                    epsilons,
+                };
                 let fit = fit_theil_sen(context, matrix, y, settings)?;
                 Some((fit.terms, fit.inliers.as_deref().map_or(rows, count)))
             }
-            Estimator::Ransac { mut settings, sample_share } => {
-                settings.min_samples = sample_share
-                    .map_or(settings.min_samples, |share| (share * rows as f64).ceil() as usize);
+            Estimator::Ransac {
+                mut settings,
+                sample_share,
+            } => {
+                settings.min_samples = sample_share.map_or(settings.min_samples, |share| {
+                    (share * rows as f64).ceil() as usize
+                });
                 if settings.min_samples > rows {
                     return Ok(None);
                 }
                 let outcome = fit_ransac(context, &linear(matrix)?, None, settings)?.0;
-                outcome.consensus.map(|found| (found.fit.terms, count(&found.inliers)))
+                outcome
+                    .consensus
+                    .map(|found| (found.fit.terms, count(&found.inliers)))
             }
             Estimator::Mm(settings) => {
                 let fit = fit_mm(context, &linear(matrix)?, settings)?;
-                Some((fit.terms, fit.weights.iter().filter(|&&weight| weight > 0.0).count()))
+                Some((
+                    fit.terms,
+                    fit.weights.iter().filter(|&&weight| weight > 0.0).count(),
+                ))
             }
         })
     }

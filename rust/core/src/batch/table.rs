@@ -61,7 +61,11 @@ impl Column<'_> {
                 places.zip(values, first, out, |out, value| *field(out) = value.into())
             }
             Values::Integer(values) => places.zip(values, first, out, |out, value| {
-                *field(out) = if value == i64::MIN { f64::NAN } else { frame.place(value) };
+                *field(out) = if value == i64::MIN {
+                    f64::NAN
+                } else {
+                    frame.place(value)
+                };
             }),
         }
     }
@@ -111,30 +115,46 @@ impl Series {
 impl Table<'_> {
     /// Whether each series is placed among the floats in a way of its own.
     pub(super) fn has_large_integers(&self) -> bool {
-        [self.x, self.y].iter().any(|column| matches!(column.values, Values::Integer(_)))
+        [self.x, self.y]
+            .iter()
+            .any(|column| matches!(column.values, Values::Integer(_)))
     }
 
     pub fn load(&self, context: &Context, index: usize, series: &mut Series) -> Result<()> {
         let len = self.layout.len(index);
         check_row_count(len)?;
         let [own, shared] = self.layout.places(index);
-        let x_places = if self.x.count() == self.y.count() { own } else { shared };
+        let x_places = if self.x.count() == self.y.count() {
+            own
+        } else {
+            shared
+        };
         let (x_frame, y_frame) = (self.x.frame(x_places, len)?, self.y.frame(own, len)?);
         let origin = |column: Column, centre: i64| (column.offset + i128::from(centre)) as f64;
-        series.origin =
-            Origin { x: origin(self.x, x_frame.centre), y: origin(self.y, y_frame.centre) };
+        series.origin = Origin {
+            x: origin(self.x, x_frame.centre),
+            y: origin(self.y, y_frame.centre),
+        };
         if series.buffer.len() < len {
             series.buffer = Buffer::zeroed(len)?;
         }
         (series.index, series.len) = (index, len);
 
         let gaps = context.fill(&mut series.buffer[..len], CHUNK, |place, rows| {
-            self.x.read(x_places, place.start, &x_frame, rows, |row| &mut row.x);
-            self.y.read(own, place.start, &y_frame, rows, |row| &mut row.y);
-            if rows.iter().fold(true, |all, row| all & row.x.is_finite() & row.y.is_finite()) {
+            self.x
+                .read(x_places, place.start, &x_frame, rows, |row| &mut row.x);
+            self.y
+                .read(own, place.start, &y_frame, rows, |row| &mut row.y);
+            if rows
+                .iter()
+                .fold(true, |all, row| all & row.x.is_finite() & row.y.is_finite())
+            {
                 return Ok(false);
             }
-            match rows.iter().find(|row| row.x.is_infinite() || row.y.is_infinite()) {
+            match rows
+                .iter()
+                .find(|row| row.x.is_infinite() || row.y.is_infinite())
+            {
                 Some(row) => Err(infinite_input(if row.y.is_infinite() { "y" } else { "x" })),
                 None => Ok(true),
             }

@@ -28,7 +28,10 @@ pub(super) struct CrossProducts {
 impl Accumulator for CrossProducts {
     fn new(unknowns: usize, right_sides: usize) -> Result<Self> {
         let width = unknowns + right_sides;
-        Ok(Self { entries: zeroed_vec(unknowns * width)?, width })
+        Ok(Self {
+            entries: zeroed_vec(unknowns * width)?,
+            width,
+        })
     }
 
     fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) -> Result<()> {
@@ -37,7 +40,10 @@ impl Accumulator for CrossProducts {
     }
 
     fn merge(&mut self, _: &Context, other: &Self) -> Result<()> {
-        self.entries.iter_mut().zip(&other.entries).for_each(|(sum, entry)| *sum += entry);
+        self.entries
+            .iter_mut()
+            .zip(&other.entries)
+            .for_each(|(sum, entry)| *sum += entry);
         Ok(())
     }
 }
@@ -67,7 +73,9 @@ impl CrossProducts {
             }
             entries.clone_from(&zeros);
             for (column, value) in sparse.row(row) {
-                let Some((unknown, feature, slot)) = unknown_of[column] else { continue };
+                let Some((unknown, feature, slot)) = unknown_of[column] else {
+                    continue;
+                };
                 let entry = (unknown, (value - feature.origin) * feature.scale);
                 match slot {
                     Some(slot) => entries[slot] = entry,
@@ -75,14 +83,22 @@ impl CrossProducts {
                 }
             }
             let of_features = entries.len();
-            entries.extend(responses.spreads.iter().enumerate().map(|(target, spread)| {
-                let centre = if design.intercept { spread.centre } else { 0.0 };
-                (unknowns + target, responses.target(target)[row] - centre)
-            }));
+            entries.extend(
+                responses
+                    .spreads
+                    .iter()
+                    .enumerate()
+                    .map(|(target, spread)| {
+                        let centre = if design.intercept { spread.centre } else { 0.0 };
+                        (unknowns + target, responses.target(target)[row] - centre)
+                    }),
+            );
             for &(unknown, value) in &entries[..of_features] {
                 let weighted = value * factor * responses.weight(row);
                 let sums = &mut products.entries[unknown * products.width..][..products.width];
-                entries.iter().for_each(|&(other, value)| sums[other] += weighted * value);
+                entries
+                    .iter()
+                    .for_each(|&(other, value)| sums[other] += weighted * value);
             }
         }
         Ok(products)
@@ -99,15 +115,20 @@ impl CrossProducts {
         let width = self.width;
         let column =
             |index: usize| tile.column(index.min(width - 1))[..rows].chunks_exact(S::f64s::LEN);
-        for (top, entries) in (0..).step_by(BLOCK.0).zip(self.entries.chunks_mut(BLOCK.0 * width)) {
+        for (top, entries) in (0..)
+            .step_by(BLOCK.0)
+            .zip(self.entries.chunks_mut(BLOCK.0 * width))
+        {
             if width - top > STRIP {
                 context.check()?;
             }
             for left in (top..width).step_by(BLOCK.1) {
                 let mut sums = [[S::f64s::splat(simd, 0.0); BLOCK.1]; BLOCK.0];
                 let firsts = column(top).zip(column(top + 1)).zip(column(top + 2));
-                let seconds =
-                    column(left).zip(column(left + 1)).zip(column(left + 2)).zip(column(left + 3));
+                let seconds = column(left)
+                    .zip(column(left + 1))
+                    .zip(column(left + 2))
+                    .zip(column(left + 3));
                 for (((a, b), c), (((d, e), f), g)) in firsts.zip(seconds) {
                     for (at, second) in [d, e, f, g].into_iter().enumerate() {
                         let second = S::f64s::from_slice(simd, second);

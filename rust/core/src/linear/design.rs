@@ -61,29 +61,53 @@ impl<'a> Design<'a> {
             |count| try_collect(Random::new(0, 0).spread(count, rows).map(|row| row as u32));
         let sample = spread_over(SPREAD_SAMPLE)?;
         let mut features = Vec::new();
-        for (column, values) in
-            matrix.copy_rows(context, &sample)?.chunks_exact(sample.len()).enumerate()
+        for (column, values) in matrix
+            .copy_rows(context, &sample)?
+            .chunks_exact(sample.len())
+            .enumerate()
         {
             let spread = Spread::of(context, values)?;
             let origin = if intercept { spread.centre } else { 0.0 };
             let size = (spread.centre - origin).abs().max(spread.deviation);
-            let size = if size > 0.0 { size } else { spread.centre.abs() };
+            let size = if size > 0.0 {
+                size
+            } else {
+                spread.centre.abs()
+            };
             // A bell-shaped column has most of its values hundreds of decades below its peak.
-            let peak = values.iter().fold(0.0, |peak, value| value.abs().clamp(peak, 1.0));
+            let peak = values
+                .iter()
+                .fold(0.0, |peak, value| value.abs().clamp(peak, 1.0));
             let size = size.max(peak * WIDEST_RANGE.recip());
-            let exponent = if size > 0.0 && size.is_finite() { libm::ilogb(size) } else { 0 };
+            let exponent = if size > 0.0 && size.is_finite() {
+                libm::ilogb(size)
+            } else {
+                0
+            };
             let scale = libm::scalbn(1.0, -exponent.max(f64::MIN_EXP));
-            features.push(Feature { column, spread, origin, scale, epsilon: epsilons[column] });
+            features.push(Feature {
+                column,
+                spread,
+                origin,
+                scale,
+                epsilon: epsilons[column],
+            });
         }
 
-        let mut design = Self { matrix, features, intercept };
+        let mut design = Self {
+            matrix,
+            features,
+            intercept,
+        };
         // A few rows nearly always show that all columns count.
         let few = spread_over(2 * design.unknowns() + 16)?;
         let mut dependent = design.dependent_unknowns(context, Rows::Listed(&few))?;
         if dependent.contains(&true) {
             dependent = design.dependent_unknowns(context, Rows::All)?;
         }
-        design.features.retain(|feature| !dependent[usize::from(intercept) + feature.column]);
+        design
+            .features
+            .retain(|feature| !dependent[usize::from(intercept) + feature.column]);
         if design.features.is_empty() {
             return Err(no_varying_column(intercept));
         }
@@ -93,7 +117,11 @@ impl<'a> Design<'a> {
     /// The same columns, on a copy of some rows.
     pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Design<'static>> {
         let matrix = self.matrix.subset(context, rows)?;
-        Ok(Design { matrix, features: self.features.clone(), intercept: self.intercept })
+        Ok(Design {
+            matrix,
+            features: self.features.clone(),
+            intercept: self.intercept,
+        })
     }
 
     /// For each feature: its column, its origin, and the factor that standardises it.
@@ -123,11 +151,13 @@ impl<'a> Design<'a> {
     pub(super) fn load(&self, rows: &TileRows, tile: &mut Tile) {
         let (first, len, height) = (usize::from(self.intercept), rows.len(), tile.height);
         tile.column_mut(0)[..len].fill(1.0);
-        self.matrix.load(rows, &mut tile.values[first * height..], height);
+        self.matrix
+            .load(rows, &mut tile.values[first * height..], height);
         for (place, feature) in self.features.iter().enumerate() {
             if place != feature.column {
                 let start = (first + feature.column) * height;
-                tile.values.copy_within(start..start + len, (first + place) * height);
+                tile.values
+                    .copy_within(start..start + len, (first + place) * height);
             }
             for value in &mut tile.column_mut(first + place)[..len] {
                 *value = (*value - feature.origin) * feature.scale;
@@ -160,7 +190,9 @@ impl<'a> Design<'a> {
             status.map(|()| part)
         })?;
         let mut parts = parts.into_iter();
-        let mut whole = parts.next().map_or_else(|| A::new(self.unknowns(), right_sides), Ok)?;
+        let mut whole = parts
+            .next()
+            .map_or_else(|| A::new(self.unknowns(), right_sides), Ok)?;
         parts.try_for_each(|part| whole.merge(context, &part))?;
         Ok(whole)
     }
@@ -171,12 +203,21 @@ impl<'a> Design<'a> {
         context: &Context,
         triangle: &mut Triangle,
     ) -> Result<Dropped> {
-        let ones = if self.intercept { triangle.at(0, 0).abs() } else { 0.0 };
-        let coarsest =
-            self.features.iter().map(|feature| 4.0 * feature.epsilon).fold(DEPENDENCE, f64::max);
+        let ones = if self.intercept {
+            triangle.at(0, 0).abs()
+        } else {
+            0.0
+        };
+        let coarsest = self
+            .features
+            .iter()
+            .map(|feature| 4.0 * feature.epsilon)
+            .fold(DEPENDENCE, f64::max);
         triangle.drop_dependent(context, |unknown, length| {
             // A column that was computed from earlier ones was rounded at its own magnitude.
-            let place = unknown.checked_sub(usize::from(self.intercept)).filter(|&place| place > 0);
+            let place = unknown
+                .checked_sub(usize::from(self.intercept))
+                .filter(|&place| place > 0);
             let of_origin =
                 |feature: Feature| feature.epsilon * (feature.origin * feature.scale).abs();
             length * coarsest + place.map_or(0.0, |place| of_origin(self.features[place])) * ones
@@ -203,7 +244,10 @@ impl<'a> Design<'a> {
             }
         }
         for column in columns.chunks_exact_mut(tile.height) {
-            column.iter_mut().zip(&*largest).for_each(|(value, largest)| *value /= largest);
+            column
+                .iter_mut()
+                .zip(&*largest)
+                .for_each(|(value, largest)| *value /= largest);
         }
     }
 
@@ -216,7 +260,10 @@ impl<'a> Design<'a> {
     ) -> Result<()> {
         context.fill(marks, self.matrix.piece(), |places, marks| {
             let mut tile = self.tile(0, places.len())?;
-            for (start, marks) in places.step_by(tile.height).zip(marks.chunks_mut(tile.height)) {
+            for (start, marks) in places
+                .step_by(tile.height)
+                .zip(marks.chunks_mut(tile.height))
+            {
                 vectorized!(context, {
                     self.matrix.load(
                         &TileRows::Stretch(start..start + marks.len()),
@@ -237,15 +284,22 @@ impl<'a> Design<'a> {
 
     /// More rows for a subsample: for each column that is mostly one value, some in which it is not.
     pub(crate) fn rare_rows(&self, context: &Context, subsample: &[u32]) -> Result<Vec<u32>> {
-        let mut rare: Vec<_> =
-            self.features.iter().filter(|feature| feature.spread.is_mostly_constant).collect();
+        let mut rare: Vec<_> = self
+            .features
+            .iter()
+            .filter(|feature| feature.spread.is_mostly_constant)
+            .collect();
         if rare.is_empty() || subsample.len() == self.rows() {
             return Ok(Vec::new());
         }
         let values = self.matrix.copy_rows(context, subsample)?;
         rare.retain(|feature| {
             let column = &values[feature.column * subsample.len()..][..subsample.len()];
-            column.iter().filter(|&&value| value != feature.spread.centre).count() < RARE_ROWS
+            column
+                .iter()
+                .filter(|&&value| value != feature.spread.centre)
+                .count()
+                < RARE_ROWS
         });
         let pieces = context.map_ranges(
             if rare.is_empty() { 0 } else { self.rows() },
@@ -273,9 +327,16 @@ impl<'a> Design<'a> {
         )?;
         let mut rows = Vec::new();
         for feature in 0..rare.len() {
-            let found: Vec<u32> =
-                pieces.iter().flat_map(|piece| &piece[feature]).copied().collect();
-            rows.extend(Random::new(0, 0).spread(RARE_ROWS, found.len()).map(|index| found[index]));
+            let found: Vec<u32> = pieces
+                .iter()
+                .flat_map(|piece| &piece[feature])
+                .copied()
+                .collect();
+            rows.extend(
+                Random::new(0, 0)
+                    .spread(RARE_ROWS, found.len())
+                    .map(|index| found[index]),
+            );
         }
         rows.sort_unstable();
         rows.dedup();

@@ -37,20 +37,39 @@ pub struct Matrix<'a> {
 
 impl<'a> Matrix<'a> {
     pub fn double(rows: usize, columns: usize, dense: Dense<'a, f64>) -> Self {
-        Self { storage: Storage::Double(dense), rows, columns }
+        Self {
+            storage: Storage::Double(dense),
+            rows,
+            columns,
+        }
     }
 
     pub fn single(rows: usize, columns: usize, dense: Dense<'a, f32>) -> Self {
-        Self { storage: Storage::Single(dense), rows, columns }
+        Self {
+            storage: Storage::Single(dense),
+            rows,
+            columns,
+        }
     }
 
     pub fn sparse(columns: usize, sparse: Sparse<'a>) -> Self {
-        Self { rows: sparse.row_starts.len() - 1, storage: Storage::Sparse(sparse), columns }
+        Self {
+            rows: sparse.row_starts.len() - 1,
+            storage: Storage::Sparse(sparse),
+            columns,
+        }
     }
 
     pub fn from_columns(rows: usize, values: impl Into<Cow<'a, [f64]>>) -> Self {
         let values = values.into();
-        Self::double(rows, values.len() / rows.max(1), Dense { values, column_major: true })
+        Self::double(
+            rows,
+            values.len() / rows.max(1),
+            Dense {
+                values,
+                column_major: true,
+            },
+        )
     }
 
     pub fn rows(&self) -> usize {
@@ -63,7 +82,8 @@ impl<'a> Matrix<'a> {
 
     /// The number of values held.
     pub fn stored(&self) -> usize {
-        self.as_sparse().map_or(self.rows * self.columns, |sparse| sparse.values.len())
+        self.as_sparse()
+            .map_or(self.rows * self.columns, |sparse| sparse.values.len())
     }
 
     /// The values, if they are already one column of doubles after another.
@@ -90,12 +110,18 @@ impl<'a> Matrix<'a> {
     }
 
     pub(crate) fn as_sparse(&self) -> Option<&Sparse<'a>> {
-        if let Storage::Sparse(sparse) = &self.storage { Some(sparse) } else { None }
+        if let Storage::Sparse(sparse) = &self.storage {
+            Some(sparse)
+        } else {
+            None
+        }
     }
 
     /// Rows in one parallel piece: about the same work at any width, and never a mere few.
     pub(crate) fn piece(&self) -> usize {
-        (8 * CHUNK / (self.columns + 3)).clamp(CHUNK / 8, CHUNK).next_multiple_of(STRIP)
+        (8 * CHUNK / (self.columns + 3))
+            .clamp(CHUNK / 8, CHUNK)
+            .next_multiple_of(STRIP)
     }
 
     /// Writes the given rows to `out`, one column in every `height` values.
@@ -124,8 +150,11 @@ impl<'a> Matrix<'a> {
         out: &mut [f64],
         height: usize,
     ) {
-        let (row_step, column_step) =
-            if dense.column_major { (1, self.rows) } else { (self.columns, 1) };
+        let (row_step, column_step) = if dense.column_major {
+            (1, self.rows)
+        } else {
+            (self.columns, 1)
+        };
         for (column, out) in out.chunks_exact_mut(height).enumerate() {
             rows.gather(&dense.values[column * column_step..], row_step, out);
         }
@@ -160,18 +189,28 @@ impl<'a> Matrix<'a> {
     /// A copy of some rows: sparse if they are mostly zeros, as one-hot columns are, or else dense.
     pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Matrix<'static>> {
         let (values, height) = (self.copy_rows(context, rows)?, rows.len());
-        let count = || vectorized!(context, values.iter().filter(|&&value| value != 0.0).count());
+        let count = || {
+            vectorized!(
+                context,
+                values.iter().filter(|&&value| value != 0.0).count()
+            )
+        };
         if self.columns < SPARSE_WIDTH || !is_mostly_zeros(count(), height, self.columns) {
             return Ok(Matrix::from_columns(height, values));
         }
-        Ok(Matrix::sparse(self.columns, Sparse::from_columns(height, &values)?))
+        Ok(Matrix::sparse(
+            self.columns,
+            Sparse::from_columns(height, &values)?,
+        ))
     }
 
     /// All values, column by column.
     pub(crate) fn to_columns(&self, context: &Context) -> Result<Cow<'_, [f64]>> {
         match self.as_columns() {
             Some(values) => Ok(values.into()),
-            None => Ok(self.copy_rows(context, &try_collect(0..self.rows as u32)?)?.into()),
+            None => Ok(self
+                .copy_rows(context, &try_collect(0..self.rows as u32)?)?
+                .into()),
         }
     }
 
@@ -192,7 +231,9 @@ fn all_finite<T: Copy + Sync + Into<f64>>(context: &Context, values: &[T]) -> Re
     let pieces = context.map(values.chunks(8 * CHUNK), |values| {
         Ok(vectorized!(
             context,
-            values.iter().fold(true, |all, &value| all & value.into().is_finite())
+            values
+                .iter()
+                .fold(true, |all, &value| all & value.into().is_finite())
         ))
     })?;
     Ok(!pieces.contains(&false))
@@ -216,13 +257,19 @@ impl Sparse<'_> {
                 *next += 1;
             }
         }
-        Ok(Self { row_starts: starts.into(), columns: columns.into(), values: values.into() })
+        Ok(Self {
+            row_starts: starts.into(),
+            columns: columns.into(),
+            values: values.into(),
+        })
     }
 
     #[inline(always)]
     pub(crate) fn row(&self, row: usize) -> impl Iterator<Item = (usize, f64)> {
         let entries = self.row_starts[row] as usize..self.row_starts[row + 1] as usize;
-        let columns = self.columns[entries.clone()].iter().map(|&column| column as usize);
+        let columns = self.columns[entries.clone()]
+            .iter()
+            .map(|&column| column as usize);
         columns.zip(self.values[entries].iter().copied())
     }
 }

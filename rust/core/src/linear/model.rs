@@ -40,11 +40,23 @@ impl<'a> Responses<'a> {
         let spread = |target: &[f64]| {
             Spread::of(
                 context,
-                &try_collect(Random::new(0, 0).spread(SPREAD_SAMPLE, rows).map(|row| target[row]))?,
+                &try_collect(
+                    Random::new(0, 0)
+                        .spread(SPREAD_SAMPLE, rows)
+                        .map(|row| target[row]),
+                )?,
             )
         };
-        let spreads = values.chunks_exact(rows).map(spread).collect::<Result<_>>()?;
-        Ok(Self { values: values.into(), weights: weights.map(Cow::from), spreads, epsilon })
+        let spreads = values
+            .chunks_exact(rows)
+            .map(spread)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            values: values.into(),
+            weights: weights.map(Cow::from),
+            spreads,
+            epsilon,
+        })
     }
 
     pub fn subset(&self, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Responses<'static>> {
@@ -53,13 +65,23 @@ impl<'a> Responses<'a> {
             TileRows::Listed(rows).gather(self.target(target), 1, out);
         }
         let (weights, spreads) = (weights.map(Cow::from), self.spreads.clone());
-        Ok(Responses { values: values.into(), weights, spreads, epsilon: self.epsilon })
+        Ok(Responses {
+            values: values.into(),
+            weights,
+            spreads,
+            epsilon: self.epsilon,
+        })
     }
 
     /// The same values, with other weights.
     pub(crate) fn with_weights<'w>(&'w self, weights: Option<&'w [f64]>) -> Responses<'w> {
         let (values, weights) = (Cow::from(&*self.values), weights.map(Cow::from));
-        Responses { values, weights, spreads: self.spreads.clone(), epsilon: self.epsilon }
+        Responses {
+            values,
+            weights,
+            spreads: self.spreads.clone(),
+            epsilon: self.epsilon,
+        }
     }
 
     /// Refuses a y whose noise could not be inverted.
@@ -109,7 +131,10 @@ pub struct LinearModel {
 impl LinearModel {
     /// A model that was fitted elsewhere.
     pub fn from_terms(terms: Vec<f64>) -> Self {
-        Self { terms, is_determined: true }
+        Self {
+            terms,
+            is_determined: true,
+        }
     }
 }
 
@@ -127,8 +152,10 @@ impl Design<'_> {
         let mut triangle = self.factorise(context, responses, rows)?;
         let is_determined = !self.drop_dependent(context, &mut triangle)?.contains(&true);
 
-        let mut terms = previous
-            .map_or_else(|| zeroed_vec(responses.targets() * width), |terms| Ok(terms.to_vec()))?;
+        let mut terms = previous.map_or_else(
+            || zeroed_vec(responses.targets() * width),
+            |terms| Ok(terms.to_vec()),
+        )?;
         let mut solution = SmallVec::<[f64; 16]>::from_elem(0.0, unknowns);
         let first = usize::from(self.intercept);
         for (target, terms) in terms.chunks_exact_mut(width).enumerate() {
@@ -136,8 +163,11 @@ impl Design<'_> {
                 *unknown = terms[feature.column] / feature.scale;
             }
             triangle.solve(target, &mut solution);
-            let mut intercept =
-                if self.intercept { solution[0] + responses.spreads[target].centre } else { 0.0 };
+            let mut intercept = if self.intercept {
+                solution[0] + responses.spreads[target].centre
+            } else {
+                0.0
+            };
             for (feature, unknown) in self.features.iter().zip(&solution[first..]) {
                 // Adding zero turns -0 into 0.
                 terms[feature.column] = unknown * feature.scale + 0.0;
@@ -148,23 +178,36 @@ impl Design<'_> {
         Ok(terms
             .iter()
             .all(|term| term.is_finite())
-            .then_some(LinearModel { terms, is_determined }))
+            .then_some(LinearModel {
+                terms,
+                is_determined,
+            }))
     }
 
     /// Reweighted fits come by the dozen, so they try the normal equations first.
     fn factorise(&self, context: &Context, responses: &Responses, rows: Rows) -> Result<Triangle> {
-        let factors = if let Rows::Weighted(factors) = rows { Some(factors) } else { None };
+        let factors = if let Rows::Weighted(factors) = rows {
+            Some(factors)
+        } else {
+            None
+        };
         let finish = |rows: &TileRows, tile: &mut Tile| {
             vectorized!(context, self.load_responses(responses, factors, rows, tile));
         };
         if let Some(factors) = factors {
-            let products = match self.matrix.as_sparse().filter(|_| self.matrix.is_mostly_zeros()) {
+            let products = match self
+                .matrix
+                .as_sparse()
+                .filter(|_| self.matrix.is_mostly_zeros())
+            {
                 Some(sparse) => {
                     CrossProducts::of_sparse(context, self, sparse, responses, factors)?
                 }
                 None => {
-                    let weighted =
-                        factors.iter().take(SPREAD_SAMPLE).filter(|&&factor| factor > 0.0);
+                    let weighted = factors
+                        .iter()
+                        .take(SPREAD_SAMPLE)
+                        .filter(|&&factor| factor > 0.0);
                     let reads_all = self.unknowns() < UNKNOWNS_TO_SKIP_ROWS
                         && weighted.count() * 4 > SPREAD_SAMPLE;
                     let read = if reads_all { Rows::All } else { rows };
@@ -194,8 +237,9 @@ impl Design<'_> {
             }
         }
         if let Some(weights) = factors.or(responses.weights.as_deref()) {
-            let (columns, roots) =
-                tile.values.split_at_mut((self.unknowns() + responses.targets()) * tile.height);
+            let (columns, roots) = tile
+                .values
+                .split_at_mut((self.unknowns() + responses.targets()) * tile.height);
             let roots = &mut roots[..rows.len()];
             rows.gather(weights, 1, roots);
             if let (Some(_), Some(given)) = (factors, &responses.weights) {
@@ -215,8 +259,12 @@ impl Design<'_> {
 
     /// The factor `R` of the weighted sum of `x x'`, without the unknowns that it leaves open.
     pub(crate) fn weighted_triangle(&self, context: &Context, weights: &[f64]) -> Result<Triangle> {
-        let nothing =
-            Responses { values: Cow::default(), weights: None, spreads: Vec::new(), epsilon: 0.0 };
+        let nothing = Responses {
+            values: Cow::default(),
+            weights: None,
+            spreads: Vec::new(),
+            epsilon: 0.0,
+        };
         let mut triangle = self.factorise(context, &nothing, Rows::Weighted(weights))?;
         self.drop_dependent(context, &mut triangle)?;
         Ok(triangle)
@@ -228,13 +276,17 @@ impl Design<'_> {
         let mut leverages = zeroed_vec(self.rows())?;
         context.fill(&mut leverages, self.matrix.piece(), |places, leverages| {
             let mut tile = self.tile(0, places.len())?;
-            for (start, out) in places.step_by(tile.height).zip(leverages.chunks_mut(tile.height)) {
+            for (start, out) in places
+                .step_by(tile.height)
+                .zip(leverages.chunks_mut(tile.height))
+            {
                 vectorized!(
                     context,
                     self.load(&TileRows::Stretch(start..start + out.len()), &mut tile)
                 );
                 dispatch!(context.level(), simd => triangle.leverages(simd, &tile, out));
-                out.iter_mut().for_each(|leverage| *leverage = bounded(*leverage).abs());
+                out.iter_mut()
+                    .for_each(|leverage| *leverage = bounded(*leverage).abs());
             }
             Ok(())
         })?;
@@ -244,10 +296,17 @@ impl Design<'_> {
     /// The rounding error of a typical prediction.
     pub(crate) fn rounding(&self, terms: &[f64]) -> f64 {
         let share = |feature: &Feature| {
-            let Spread { centre, deviation, is_mostly_constant } = feature.spread;
+            let Spread {
+                centre,
+                deviation,
+                is_mostly_constant,
+            } = feature.spread;
             // A dummy's other values may all be fill values, which must not raise the floor.
-            let step =
-                if is_mostly_constant { deviation.min(GROWTH * (1.0 + centre.abs())) } else { 0.0 };
+            let step = if is_mostly_constant {
+                deviation.min(GROWTH * (1.0 + centre.abs()))
+            } else {
+                0.0
+            };
             let of_step = step * (4.0 * feature.epsilon + GROWTH * f64::EPSILON);
             terms[feature.column].abs() * (feature.spread.rounding(feature.epsilon) + of_step)
         };

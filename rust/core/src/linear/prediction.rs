@@ -77,7 +77,10 @@ fn predict_rows<S: Simd>(simd: S, columns: &[f64], height: usize, terms: &[f64],
     for start in (0..out.len()).step_by(8 * lanes) {
         let start = start.min(out.len() - 8 * lanes);
         let strip = predict_strip(simd, &columns[start..], height, terms);
-        for (sum, out) in strip.iter().zip(out[start..][..8 * lanes].chunks_exact_mut(lanes)) {
+        for (sum, out) in strip
+            .iter()
+            .zip(out[start..][..8 * lanes].chunks_exact_mut(lanes))
+        {
             sum.store_slice(out);
         }
     }

@@ -27,8 +27,16 @@ impl<'a> Span<'a> {
     pub fn new(design: &'a Design<'a>) -> Result<Self> {
         let unknowns = design.unknowns();
         let mut missing = zeroed_vec(unknowns * unknowns)?;
-        missing.iter_mut().step_by(unknowns + 1).for_each(|diagonal| *diagonal = 1.0);
-        Ok(Self { design, missing, tile: design.tile(1, super::STRIP)?, rows: Vec::new() })
+        missing
+            .iter_mut()
+            .step_by(unknowns + 1)
+            .for_each(|diagonal| *diagonal = 1.0);
+        Ok(Self {
+            design,
+            missing,
+            tile: design.tile(1, super::STRIP)?,
+            rows: Vec::new(),
+        })
     }
 
     pub fn is_complete(&self) -> bool {
@@ -88,11 +96,16 @@ impl<'a> Span<'a> {
         let inverse = (length * last.abs()).recip();
         row.fill(0.0);
         for (along, vector) in along.iter().zip(self.missing.chunks_exact(unknowns)) {
-            row.iter_mut().zip(vector).for_each(|(sum, value)| *sum += along * inverse * value);
+            row.iter_mut()
+                .zip(vector)
+                .for_each(|(sum, value)| *sum += along * inverse * value);
         }
         self.missing.truncate(self.missing.len() - unknowns);
         for (along, vector) in along.iter().zip(self.missing.chunks_exact_mut(unknowns)) {
-            vector.iter_mut().zip(&*row).for_each(|(value, sum)| *value -= along * sum);
+            vector
+                .iter_mut()
+                .zip(&*row)
+                .for_each(|(value, sum)| *value -= along * sum);
         }
         true
     }

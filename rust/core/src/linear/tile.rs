@@ -72,7 +72,11 @@ impl TileRows<'_> {
 impl Rows<'_> {
     /// The number of places to walk, for a matrix of `rows` rows.
     pub(crate) fn extent(self, rows: usize) -> usize {
-        if let Self::Listed(listed) = self { listed.len() } else { rows }
+        if let Self::Listed(listed) = self {
+            listed.len()
+        } else {
+            rows
+        }
     }
 
     /// Visits the chosen rows in a stretch of the places, at most `height` at a time.
@@ -82,8 +86,11 @@ impl Rows<'_> {
         height: usize,
         mut visit: impl FnMut(TileRows),
     ) {
-        let mut chosen =
-            if let Self::All | Self::Listed(_) = self { Vec::new() } else { vec![0; height] };
+        let mut chosen = if let Self::All | Self::Listed(_) = self {
+            Vec::new()
+        } else {
+            vec![0; height]
+        };
         let mut count = 0;
         let mut start = places.start;
         while start < places.end {
@@ -138,8 +145,13 @@ impl Tile {
         // Wide tiles outgrow the cache anyway, and then want columns long enough to stream.
         let tallest = (TILE_VALUES / columns.max(1) / STRIP).max(3) * STRIP;
         let height = rows.max(1).next_multiple_of(STRIP).min(tallest);
-        let spare = SPARE.take().filter(|values| values.len() >= columns * height);
-        Ok(Self { values: spare.map_or_else(|| Buffer::zeroed(columns * height), Ok)?, height })
+        let spare = SPARE
+            .take()
+            .filter(|values| values.len() >= columns * height);
+        Ok(Self {
+            values: spare.map_or_else(|| Buffer::zeroed(columns * height), Ok)?,
+            height,
+        })
     }
 
     /// Fills the first columns with zeros from `rows` to the next multiple of 8, and returns that.

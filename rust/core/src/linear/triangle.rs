@@ -44,7 +44,11 @@ pub(crate) struct Triangle {
 impl Accumulator for Triangle {
     fn new(unknowns: usize, right_sides: usize) -> Result<Self> {
         let width = unknowns + right_sides;
-        Ok(Self { entries: zeroed_vec(unknowns * width)?, unknowns, width })
+        Ok(Self {
+            entries: zeroed_vec(unknowns * width)?,
+            unknowns,
+            width,
+        })
     }
 
     fn absorb(&mut self, context: &Context, tile: &mut Tile, rows: usize) -> Result<()> {
@@ -73,7 +77,11 @@ impl Triangle {
     }
 
     pub fn from_entries(entries: Vec<f64>, width: usize) -> Self {
-        Self { unknowns: entries.len() / width, entries, width }
+        Self {
+            unknowns: entries.len() / width,
+            entries,
+            width,
+        }
     }
 
     #[inline(always)]
@@ -94,7 +102,10 @@ impl Triangle {
             if column % STRIP == STRIP - 1 {
                 context.check()?;
             }
-            let length = (0..=column).map(|row| self.at(row, column).powi(2)).sum::<f64>().sqrt();
+            let length = (0..=column)
+                .map(|row| self.at(row, column).powi(2))
+                .sum::<f64>()
+                .sqrt();
             *dropped = self.at(column, column).abs() <= noise(column, length);
             if *dropped {
                 self.rotate_row_away(column);
@@ -112,8 +123,10 @@ impl Triangle {
                 let length = target[column].hypot(spare[column]);
                 let (cosine, sine) = (target[column] / length, spare[column] / length);
                 for (target, spare) in target[column..].iter_mut().zip(&mut spare[column..]) {
-                    (*target, *spare) =
-                        (cosine * *target + sine * *spare, cosine * *spare - sine * *target);
+                    (*target, *spare) = (
+                        cosine * *target + sine * *spare,
+                        cosine * *spare - sine * *target,
+                    );
                 }
             }
         }
@@ -124,8 +137,12 @@ impl Triangle {
     pub fn solve(&self, right_side: usize, solution: &mut [f64]) {
         for (unknown, row) in self.entries.chunks_exact(self.width).enumerate().rev() {
             if row[unknown] != 0.0 {
-                let known: f64 =
-                    solution.iter().zip(row).skip(unknown + 1).map(|(a, b)| a * b).sum();
+                let known: f64 = solution
+                    .iter()
+                    .zip(row)
+                    .skip(unknown + 1)
+                    .map(|(a, b)| a * b)
+                    .sum();
                 solution[unknown] = (row[self.unknowns + right_side] - known) / row[unknown];
             }
         }
@@ -139,13 +156,15 @@ impl Triangle {
             let mut squares = [f64x8::splat(simd, 0.0); 4];
             for unknown in 0..self.unknowns {
                 let mut rest = squares;
-                for (rest, values) in
-                    rest.iter_mut().zip(tile.column(unknown)[start..][..32].chunks_exact(8))
+                for (rest, values) in rest
+                    .iter_mut()
+                    .zip(tile.column(unknown)[start..][..32].chunks_exact(8))
                 {
                     *rest = f64x8::from_slice(simd, values);
                 }
-                for (solved, row) in
-                    solved[..unknown].iter().zip(self.entries.chunks_exact(self.width))
+                for (solved, row) in solved[..unknown]
+                    .iter()
+                    .zip(self.entries.chunks_exact(self.width))
                 {
                     for (rest, solved) in rest.iter_mut().zip(solved) {
                         *rest = solved.mul_add(-row[unknown], *rest);
@@ -228,11 +247,18 @@ fn add_multiple<S: Simd>(simd: S, sums: &mut [f64], factor: f64, values: &[f64])
 fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [f64x8::splat(simd, 0.0); 4];
     let (long_a, long_b) = (a.chunks_exact(32), b.chunks_exact(32));
-    for (a, b) in long_a.remainder().chunks_exact(8).zip(long_b.remainder().chunks_exact(8)) {
+    for (a, b) in long_a
+        .remainder()
+        .chunks_exact(8)
+        .zip(long_b.remainder().chunks_exact(8))
+    {
         sums[0] = f64x8::from_slice(simd, a).mul_add(f64x8::from_slice(simd, b), sums[0]);
     }
     for (a, b) in long_a.zip(long_b) {
-        for (sum, (a, b)) in sums.iter_mut().zip(a.chunks_exact(8).zip(b.chunks_exact(8))) {
+        for (sum, (a, b)) in sums
+            .iter_mut()
+            .zip(a.chunks_exact(8).zip(b.chunks_exact(8)))
+        {
             *sum = f64x8::from_slice(simd, a).mul_add(f64x8::from_slice(simd, b), *sum);
         }
     }

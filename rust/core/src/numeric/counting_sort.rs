@@ -72,8 +72,26 @@ fn sort<S: Simd>(
     let (left_scratch, right_scratch) = scratch.split_at_mut(middle);
     let (in_left, in_right) = context.join(
         len,
-        || sort(simd, context, left, left_scratch, position_mask, halves_into_scratch),
-        || sort(simd, context, right, right_scratch, position_mask, halves_into_scratch),
+        || {
+            sort(
+                simd,
+                context,
+                left,
+                left_scratch,
+                position_mask,
+                halves_into_scratch,
+            )
+        },
+        || {
+            sort(
+                simd,
+                context,
+                right,
+                right_scratch,
+                position_mask,
+                halves_into_scratch,
+            )
+        },
     )?;
 
     let mut overlap = 0..len;
@@ -86,16 +104,37 @@ fn sort<S: Simd>(
             Ok(())
         })?;
     }
-    let (source, out) = if into_scratch { (keys, scratch) } else { (scratch, keys) };
+    let (source, out) = if into_scratch {
+        (keys, scratch)
+    } else {
+        (scratch, keys)
+    };
     let (left, right) = (&source[overlap.start..middle], &source[middle..overlap.end]);
-    let halves = Halves { left, right, position_mask, first_of_right };
+    let halves = Halves {
+        left,
+        right,
+        position_mask,
+        first_of_right,
+    };
     if overlap.len() <= MERGE_PIECE {
-        let across = merge(simd, &halves, 0..left.len(), 0..right.len(), &mut out[overlap]);
+        let across = merge(
+            simd,
+            &halves,
+            0..left.len(),
+            0..right.len(),
+            &mut out[overlap],
+        );
         return Ok(in_left + in_right + across);
     }
     let across = context.fill(&mut out[overlap], MERGE_PIECE, |place, out| {
         let (start, end) = (halves.left_among(place.start), halves.left_among(place.end));
-        Ok(merge(simd, &halves, start..end, place.start - start..place.end - end, out))
+        Ok(merge(
+            simd,
+            &halves,
+            start..end,
+            place.start - start..place.end - end,
+            out,
+        ))
     })?;
     Ok(in_left + in_right + across.iter().sum::<u64>())
 }
@@ -109,13 +148,21 @@ fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>
         Some(full) => padded[..VECTORS * lanes].copy_from_slice(full),
         None => padded[..len].copy_from_slice(keys),
     }
-    if padded.iter().zip(&padded[1..=VECTORS * lanes]).fold(true, |rises, (a, b)| rises & (a <= b))
+    if padded
+        .iter()
+        .zip(&padded[1..=VECTORS * lanes])
+        .fold(true, |rises, (a, b)| rises & (a <= b))
     {
-        elsewhere.into_iter().for_each(|out| out.copy_from_slice(keys));
+        elsewhere
+            .into_iter()
+            .for_each(|out| out.copy_from_slice(keys));
         return 0;
     }
     let window = load(simd, &padded).map(|vector| vector.bitcast::<S::i64s>());
-    let (zero, lane) = (S::i64s::splat(simd, 0), S::i64s::from_fn(simd, |lane| lane as i64));
+    let (zero, lane) = (
+        S::i64s::splat(simd, 0),
+        S::i64s::from_fn(simd, |lane| lane as i64),
+    );
     let (mut smaller, mut inversions) = ([zero; VECTORS], zero);
     // From the last key back, so that a key's count on reaching itself is its inversions.
     for own in (0..VECTORS).rev() {
@@ -133,7 +180,10 @@ fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>
     }
     let out = elsewhere.unwrap_or(keys);
     let mut scatter = |len: usize| {
-        padded[..len].iter().zip(&places).for_each(|(&key, &place)| out[place as usize] = key);
+        padded[..len]
+            .iter()
+            .zip(&places)
+            .for_each(|(&key, &place)| out[place as usize] = key);
     };
     // A constant length unrolls the loop.
     if len == VECTORS * lanes {
@@ -148,7 +198,10 @@ fn sort_window<S: Simd>(simd: S, keys: &mut [i64], elsewhere: Option<&mut [i64]>
 fn load<S: Simd>(simd: S, keys: &[i64]) -> Window<S> {
     let lanes = S::f64s::LEN;
     let mut window = [S::f64s::splat(simd, 0.0); VECTORS];
-    for (vector, keys) in window.iter_mut().zip(keys[..VECTORS * lanes].chunks_exact(lanes)) {
+    for (vector, keys) in window
+        .iter_mut()
+        .zip(keys[..VECTORS * lanes].chunks_exact(lanes))
+    {
         *vector = S::i64s::from_slice(simd, keys).bitcast();
     }
     window
@@ -169,10 +222,20 @@ fn sort_bitonic<S: Simd>(simd: S, [a, b, c, d]: Window<S>) -> Window<S> {
 fn sort_within<S: Simd>(simd: S, mut a: S::f64s, mut b: S::f64s) -> (S::f64s, S::f64s) {
     for stage in (0..S::f64s::LEN.ilog2()).rev() {
         let apart = 1 << stage;
-        let lower =
-            S::f64s::from_fn(simd, |at| if at & apart == 0 { a[at] } else { b[at ^ apart] });
-        let upper =
-            S::f64s::from_fn(simd, |at| if at & apart == 0 { a[at ^ apart] } else { b[at] });
+        let lower = S::f64s::from_fn(simd, |at| {
+            if at & apart == 0 {
+                a[at]
+            } else {
+                b[at ^ apart]
+            }
+        });
+        let upper = S::f64s::from_fn(simd, |at| {
+            if at & apart == 0 {
+                a[at ^ apart]
+            } else {
+                b[at]
+            }
+        });
         (a, b) = (lower.min(upper), lower.max(upper));
     }
     a.interleave(b)
@@ -189,8 +252,10 @@ struct Halves<'a> {
 impl Halves<'_> {
     /// How many of the `count` smallest keys are in the left half.
     fn left_among(&self, count: usize) -> usize {
-        let (mut low, mut high) =
-            (count.saturating_sub(self.right.len()), count.min(self.left.len()));
+        let (mut low, mut high) = (
+            count.saturating_sub(self.right.len()),
+            count.min(self.left.len()),
+        );
         while low < high {
             let middle = low.midpoint(high);
             if self.left[middle] < self.right[count - middle - 1] {
@@ -213,8 +278,10 @@ impl Halves<'_> {
     ) -> usize {
         let (simd, lanes) = (places.token(), S::i64s::LEN);
         let width = VECTORS * lanes;
-        let (left, right) =
-            (&self.left[left_start..][..width], &self.right[right_start..][..width]);
+        let (left, right) = (
+            &self.left[left_start..][..width],
+            &self.right[right_start..][..width],
+        );
         let out = &mut out[..width];
         // Nearly sorted input mostly takes this way out.
         if left[width - 1] < right[0] {
@@ -229,12 +296,22 @@ impl Halves<'_> {
         let mut taken = 0;
         for (vector, opposite) in window.iter_mut().zip(right.into_iter().rev()) {
             let opposite = opposite.reverse();
-            let kept = if SMALLER { vector.simd_lt(opposite) } else { vector.simd_gt(opposite) };
+            let kept = if SMALLER {
+                vector.simd_lt(opposite)
+            } else {
+                vector.simd_gt(opposite)
+            };
             taken += kept.to_bitmask().count_ones() as usize;
-            *vector = if SMALLER { vector.min(opposite) } else { vector.max(opposite) };
+            *vector = if SMALLER {
+                vector.min(opposite)
+            } else {
+                vector.max(opposite)
+            };
         }
-        for (index, (vector, out)) in
-            sort_bitonic(simd, window).into_iter().zip(out.chunks_exact_mut(lanes)).enumerate()
+        for (index, (vector, out)) in sort_bitonic(simd, window)
+            .into_iter()
+            .zip(out.chunks_exact_mut(lanes))
+            .enumerate()
         {
             let vector: S::i64s = vector.bitcast();
             vector.store_slice(out);
@@ -306,8 +383,14 @@ fn merge_rest(
     let (mut left, mut right) = (&halves.left[left], &halves.right[right]);
     let mut passed = 0;
     while !out.is_empty() {
-        let from_left = right.first().is_none_or(|key| left.first().is_some_and(|own| own < key));
-        let (source, other) = if from_left { (&mut left, right) } else { (&mut right, left) };
+        let from_left = right
+            .first()
+            .is_none_or(|key| left.first().is_some_and(|own| own < key));
+        let (source, other) = if from_left {
+            (&mut left, right)
+        } else {
+            (&mut right, left)
+        };
         let bound = other.first().unwrap_or(&i64::MAX);
         let count = source.partition_point(|key| key < bound);
         out[..count].copy_from_slice(&source[..count]);

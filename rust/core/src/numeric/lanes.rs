@@ -12,7 +12,9 @@ pub const OVERRUN: usize = 8;
 pub fn load<S: Simd>(simd: S, values: &[f64], start: usize) -> f64x8<S> {
     match values.get(start..start + 8) {
         Some(full) => f64x8::from_slice(simd, full),
-        None => f64x8::from_fn(simd, |lane| values.get(start + lane).copied().unwrap_or(0.0)),
+        None => f64x8::from_fn(simd, |lane| {
+            values.get(start + lane).copied().unwrap_or(0.0)
+        }),
     }
 }
 
@@ -21,7 +23,10 @@ pub fn load<S: Simd>(simd: S, values: &[f64], start: usize) -> f64x8<S> {
 pub fn store<S: Simd>(lanes: f64x8<S>, out: &mut [f64], start: usize) {
     match out.get_mut(start..start + 8) {
         Some(full) => lanes.store_slice(full),
-        None => out[start..].iter_mut().zip(lanes.as_slice()).for_each(|(out, &lane)| *out = lane),
+        None => out[start..]
+            .iter_mut()
+            .zip(lanes.as_slice())
+            .for_each(|(out, &lane)| *out = lane),
     }
 }
 

@@ -54,8 +54,16 @@ impl<'a> Keys<'a> {
         for (key, value) in keys.iter_mut().zip(values) {
             *key = ((value - low) * scale) as f32;
         }
-        let (at, spacing) = ((0.5, count_below(simd, keys, 0.5)), 2.0 / values.len() as f32);
-        Some(Self { keys, listed: bytemuck::cast_slice_mut(listed), at, spacing })
+        let (at, spacing) = (
+            (0.5, count_below(simd, keys, 0.5)),
+            2.0 / values.len() as f32,
+        );
+        Some(Self {
+            keys,
+            listed: bytemuck::cast_slice_mut(listed),
+            at,
+            spacing,
+        })
     }
 
     /// At most [`Self::MOST_NEAR`] values, with that of `rank` among them.
@@ -75,7 +83,10 @@ impl<'a> Keys<'a> {
             let first = if key > from { below } else { below - passed };
             self.step_to(key, if key > from { below + passed } else { first });
             if (first..first + passed).contains(&rank) {
-                return Some(Places { indices: &self.listed[..passed], below: first });
+                return Some(Places {
+                    indices: &self.listed[..passed],
+                    below: first,
+                });
             }
         }
         None
@@ -98,7 +109,9 @@ impl<'a> Keys<'a> {
         for keys in self.keys.chunks_exact(lanes) {
             let keys = S::f32s::from_slice(simd, keys);
             let inside = keys.simd_ge(low) & keys.simd_lt(high);
-            indices.compress(inside).store_slice(self.listed.get_mut(count..count + lanes)?);
+            indices
+                .compress(inside)
+                .store_slice(self.listed.get_mut(count..count + lanes)?);
             count += inside.to_bitmask().count_ones() as usize;
             indices += lanes as u32;
         }

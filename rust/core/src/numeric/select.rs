@@ -127,14 +127,25 @@ fn select_by_filter<T: Sync, const N: usize>(
     ranks: [usize; N],
 ) -> Result<Option<[f64; N]>> {
     let size = (items.len() as f64).powf(2.0 / 3.0) as usize;
-    let mut sample =
-        try_collect(Random::new(0, 0).spread(size, items.len()).map(|at| value(&items[at])))?;
+    let mut sample = try_collect(
+        Random::new(0, 0)
+            .spread(size, items.len())
+            .map(|at| value(&items[at])),
+    )?;
     let margin = (FILTER_MARGIN * 0.5 * (size as f64).sqrt()) as usize;
     let scaled = |rank: usize| (rank as f64 / items.len() as f64 * size as f64) as usize;
-    let ends =
-        [scaled(ranks[0]).saturating_sub(margin), (scaled(ranks[N - 1]) + margin).min(size - 1)];
+    let ends = [
+        scaled(ranks[0]).saturating_sub(margin),
+        (scaled(ranks[N - 1]) + margin).min(size - 1),
+    ];
     let mut bounds = [0.0; 2];
-    select(context, &mut sample, &mut Buffer::zeroed(size)?, &ends, &mut bounds);
+    select(
+        context,
+        &mut sample,
+        &mut Buffer::zeroed(size)?,
+        &ends,
+        &mut bounds,
+    );
 
     let pieces = context.map(
         items.chunks(CHUNK),
@@ -145,14 +156,22 @@ fn select_by_filter<T: Sync, const N: usize>(
     if ranks[0] < below || ranks[N - 1] >= through_high {
         return Ok(None);
     }
-    let mut between =
-        Buffer::concat(context, &try_collect(pieces.into_iter().map(|piece| piece.1))?)?;
+    let mut between = Buffer::concat(
+        context,
+        &try_collect(pieces.into_iter().map(|piece| piece.1))?,
+    )?;
     let first = ranks.partition_point(|&rank| rank < through_low);
     let last = ranks.partition_point(|&rank| rank < through_low + between.len());
     let mut found = std::array::from_fn(|index| bounds[usize::from(index >= first)]);
     let inner = ranks.map(|rank| rank.saturating_sub(through_low));
     let mut scratch = Buffer::zeroed(between.len())?;
-    select(context, &mut between, &mut scratch, &inner[first..last], &mut found[first..last]);
+    select(
+        context,
+        &mut between,
+        &mut scratch,
+        &inner[first..last],
+        &mut found[first..last],
+    );
     Ok(Some(found))
 }
 
@@ -177,7 +196,9 @@ fn filter<S: Simd, T>(
             tallies[1] += values.simd_le(low).to_bitmask().count_ones() as usize;
             tallies[2] += values.simd_le(high).to_bitmask().count_ones() as usize;
             let inside = values.simd_gt(low) & values.simd_lt(high);
-            values.compress(inside).store_slice(&mut kept[count..][..lanes]);
+            values
+                .compress(inside)
+                .store_slice(&mut kept[count..][..lanes]);
             count += inside.to_bitmask().count_ones() as usize;
         }
         between.try_reserve(count)?;
@@ -198,13 +219,25 @@ struct Wanted<'a> {
 
 impl<'a> Wanted<'a> {
     fn new(ranks: &'a [usize], found: &'a mut [f64], below: usize) -> Self {
-        Self { ranks, found, below, depth: 0, bounds: [f64::NAN; 2] }
+        Self {
+            ranks,
+            found,
+            below,
+            depth: 0,
+            bounds: [f64::NAN; 2],
+        }
     }
 }
 
 #[simd]
 fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted: Wanted) {
-    let Wanted { ranks, found, below, depth, bounds } = wanted;
+    let Wanted {
+        ranks,
+        found,
+        below,
+        depth,
+        bounds,
+    } = wanted;
     let len = values.len();
     if ranks.is_empty() {
         return;
@@ -217,7 +250,9 @@ fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted
     }
     if depth == DEPTH_LIMIT {
         for (rank, found) in ranks.iter().zip(found) {
-            *found = *values.select_nth_unstable_by(rank - below, f64::total_cmp).1;
+            *found = *values
+                .select_nth_unstable_by(rank - below, f64::total_cmp)
+                .1;
         }
         return;
     }
@@ -225,7 +260,11 @@ fn quickselect<S: Simd>(simd: S, values: &mut [f64], scratch: &mut [f64], wanted
     let aim = aim(len, ranks, below);
     let guess = bounds[0] + (bounds[1] - bounds[0]) * aim;
     let is_guessed = bounds[0] < guess && guess < bounds[1];
-    let pivot = if is_guessed { guess } else { sample_quantiles(simd, values, [aim])[0] };
+    let pivot = if is_guessed {
+        guess
+    } else {
+        sample_quantiles(simd, values, [aim])[0]
+    };
     let mut lows = partition::<S, false>(simd, values, scratch, pivot);
     let lows_are_ties = lows == 0 && !is_guessed;
     if lows_are_ties {
@@ -273,11 +312,18 @@ fn aim(len: usize, ranks: &[usize], below: usize) -> f64 {
     let share = |rank: usize| ((rank - below) as f64 + 0.5) * unit;
     let (first, last) = (share(ranks[0]), share(ranks[ranks.len() - 1]));
     let margin = MARGIN * unit * f64::from(1 << (len.ilog2() / 2));
-    let mut best =
-        if first > 1.0 - last { (first, first - margin) } else { (1.0 - last, last + margin) };
+    let mut best = if first > 1.0 - last {
+        (first, first - margin)
+    } else {
+        (1.0 - last, last + margin)
+    };
     for pair in ranks.windows(2) {
         let (lower, upper) = (share(pair[0]), share(pair[1]));
-        best = if upper - lower > best.0 { (upper - lower, lower.midpoint(upper)) } else { best };
+        best = if upper - lower > best.0 {
+            (upper - lower, lower.midpoint(upper))
+        } else {
+            best
+        };
     }
     best.1
 }
@@ -292,7 +338,10 @@ fn sample_quantiles<S: Simd, const N: usize>(
     const SIZE: usize = 16;
     let step = values.len() / SIZE;
     let mut sample = [0.0; SIZE];
-    sample.iter_mut().enumerate().for_each(|(at, out)| *out = values[at * step + step / 2]);
+    sample
+        .iter_mut()
+        .enumerate()
+        .for_each(|(at, out)| *out = values[at * step + step / 2]);
     let ranks = shares.map(|share| ((share * SIZE as f64) as usize).clamp(2, SIZE - 3));
     let mut quantiles = [0.0; N];
     select_among_few::<S, 2>(simd, &sample, &ranks, 0, &mut quantiles);
@@ -312,10 +361,20 @@ fn partition<S: Simd, const THROUGH: bool>(
     let (mut read, mut lows) = (0, 0);
     while read + lanes <= values.len() {
         let vector = S::f64s::from_slice(simd, &values[read..read + lanes]);
-        let is_low = if THROUGH { vector.simd_le(pivot) } else { vector.simd_lt(pivot) };
-        vector.compress(is_low).store_slice(&mut values[lows..lows + lanes]);
+        let is_low = if THROUGH {
+            vector.simd_le(pivot)
+        } else {
+            vector.simd_lt(pivot)
+        };
         vector
-            .compress(if THROUGH { vector.simd_gt(pivot) } else { vector.simd_ge(pivot) })
+            .compress(is_low)
+            .store_slice(&mut values[lows..lows + lanes]);
+        vector
+            .compress(if THROUGH {
+                vector.simd_gt(pivot)
+            } else {
+                vector.simd_ge(pivot)
+            })
             .store_slice(&mut highs[read - lows..read - lows + lanes]);
         lows += is_low.to_bitmask().count_ones() as usize;
         read += lanes;
@@ -324,7 +383,11 @@ fn partition<S: Simd, const THROUGH: bool>(
         let value = values[read];
         values[lows] = value;
         highs[read - lows] = value;
-        lows += usize::from(if THROUGH { value <= pivot } else { value < pivot });
+        lows += usize::from(if THROUGH {
+            value <= pivot
+        } else {
+            value < pivot
+        });
     }
     lows
 }
@@ -353,7 +416,9 @@ fn select_among_few<S: Simd, const VECTORS: usize>(
     for (rank, found) in ranks.iter().zip(found) {
         let mut largest = f64x8::splat(simd, f64::NEG_INFINITY);
         for (count, vector) in smaller.iter().zip(&vectors) {
-            largest = count.simd_le((rank - below) as i64).select(largest.max(*vector), largest);
+            largest = count
+                .simd_le((rank - below) as i64)
+                .select(largest.max(*vector), largest);
         }
         *found = largest.reduce_max();
     }

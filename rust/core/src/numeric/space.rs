@@ -8,7 +8,11 @@ const SWEEPS: usize = 8;
 /// The eigenvalues in ascending order, each with its unit vector.
 pub fn eigen(mut matrix: [Vector; 3]) -> [(f64, Vector); 3] {
     let mut vectors = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
-    for (p, q) in [(0, 1), (0, 2), (1, 2)].into_iter().cycle().take(3 * SWEEPS) {
+    for (p, q) in [(0, 1), (0, 2), (1, 2)]
+        .into_iter()
+        .cycle()
+        .take(3 * SWEEPS)
+    {
         if matrix[p][q].abs() <= 1e-20 * (matrix[p][p].abs() + matrix[q][q].abs()) {
             continue;
         }
@@ -34,7 +38,11 @@ pub fn dot(a: Vector, b: Vector) -> f64 {
 }
 
 pub fn cross(a: Vector, b: Vector) -> Vector {
-    [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
+    [
+        a[1] * b[2] - a[2] * b[1],
+        a[2] * b[0] - a[0] * b[2],
+        a[0] * b[1] - a[1] * b[0],
+    ]
 }
 
 /// `a + factor * b`.

@@ -128,7 +128,9 @@ impl<'a> Context<'a> {
     }
 
     pub(crate) fn threads(&self) -> usize {
-        self.pool.as_deref().map_or(1, ThreadPool::current_num_threads)
+        self.pool
+            .as_deref()
+            .map_or(1, ThreadPool::current_num_threads)
     }
 
     /// Fails once the observer has asked to stop. Every long loop calls this.
@@ -177,9 +179,9 @@ impl<'a> Context<'a> {
         task: impl Fn(I) -> Result<T> + Sync,
     ) -> Result<Pieces<T>> {
         if items.len() <= 1 {
-            return items
-                .next()
-                .map_or(Ok(Pieces::new()), |item| task(item).map(|result| [result].into()));
+            return items.next().map_or(Ok(Pieces::new()), |item| {
+                task(item).map(|result| [result].into())
+            });
         }
         let checked = |item| self.check().and_then(|()| task(item));
         let Some(pool) = &self.pool else {
@@ -189,8 +191,13 @@ impl<'a> Context<'a> {
         listed.try_reserve_exact(items.len())?;
         listed.extend(items);
         // Items can differ a thousandfold in cost, so each may be stolen on its own.
-        let results: Result<Vec<T>> =
-            pool.install(|| listed.into_par_iter().with_max_len(1).map(checked).collect());
+        let results: Result<Vec<T>> = pool.install(|| {
+            listed
+                .into_par_iter()
+                .with_max_len(1)
+                .map(checked)
+                .collect()
+        });
         results.map(Pieces::from_vec)
     }
 
@@ -201,7 +208,9 @@ impl<'a> Context<'a> {
         piece: usize,
         task: impl Fn(Range<usize>) -> Result<T> + Sync,
     ) -> Result<Pieces<T>> {
-        self.map((0..len).step_by(piece), |start| task(start..len.min(start + piece)))
+        self.map((0..len).step_by(piece), |start| {
+            task(start..len.min(start + piece))
+        })
     }
 
     /// [`Self::map`] over the pieces of `out`, each with its place in the whole.

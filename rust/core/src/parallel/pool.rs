@@ -12,9 +12,9 @@ pub fn thread_count(n_jobs: Option<i64>) -> usize {
     let wanted = match n_jobs {
         Some(jobs) if jobs < 0 => cores + 1 + jobs,
         Some(jobs) => jobs,
-        None => {
-            limit_in("RAYON_NUM_THREADS").or_else(|| limit_in("OMP_NUM_THREADS")).unwrap_or(cores)
-        }
+        None => limit_in("RAYON_NUM_THREADS")
+            .or_else(|| limit_in("OMP_NUM_THREADS"))
+            .unwrap_or(cores),
     };
     wanted.clamp(1, cores) as usize
 }

@@ -73,7 +73,11 @@ impl Band {
             self.counts[bin] += 1;
             self.block_counts[bin >> self.block_bits] += 1;
             let next = std::mem::replace(&mut self.heads[bin], self.entries.len() as u32);
-            self.entries.push(Entry { slope, earlier: earlier as u32, next });
+            self.entries.push(Entry {
+                slope,
+                earlier: earlier as u32,
+                next,
+            });
         }
         Ok(())
     }
@@ -106,7 +110,11 @@ impl Band {
         self.entries[0].next = self.heads[bin];
         let (mut last, mut at) = (0, self.heads[bin] as usize);
         while self.members.len() < count {
-            let Entry { slope, earlier, next } = self.entries[at];
+            let Entry {
+                slope,
+                earlier,
+                next,
+            } = self.entries[at];
             if earlier as usize >= start {
                 self.members.push(slope);
                 (self.entries[last].next, last) = (at as u32, at);

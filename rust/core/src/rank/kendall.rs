@@ -26,7 +26,10 @@ pub(super) struct Tuples {
 impl Tuples {
     fn among(count: usize) -> Self {
         let count = count as i128;
-        Self { pairs: count * (count - 1), triples: count * (count - 1) * (count - 2) }
+        Self {
+            pairs: count * (count - 1),
+            triples: count * (count - 1) * (count - 2),
+        }
     }
 
     /// Those that a point makes with so many others.
@@ -39,7 +42,10 @@ impl Sub for Tuples {
     type Output = Self;
 
     fn sub(self, other: Self) -> Self {
-        Self { pairs: self.pairs - other.pairs, triples: self.triples - other.triples }
+        Self {
+            pairs: self.pairs - other.pairs,
+            triples: self.triples - other.triples,
+        }
     }
 }
 
@@ -47,7 +53,10 @@ impl Add for Tuples {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { pairs: self.pairs + other.pairs, triples: self.triples + other.triples }
+        Self {
+            pairs: self.pairs + other.pairs,
+            triples: self.triples + other.triples,
+        }
     }
 }
 
@@ -67,7 +76,11 @@ pub(crate) struct Kendall {
 impl Kendall {
     pub fn new(context: &Context, slopes: &mut PairSlopes) -> Result<Self> {
         let mut kendall = Self::default();
-        if slopes.groups().iter().all(|group| group.len() <= COMPARE_ALL_UP_TO) {
+        if slopes
+            .groups()
+            .iter()
+            .all(|group| group.len() <= COMPARE_ALL_UP_TO)
+        {
             for points in slopes.groups_by_x()? {
                 let (s, y) = dispatch!(context.level(), simd => compare_all(simd, points));
                 let x = sum_over_ties(context, points, |point| point.x, Tuples::among)?;
@@ -76,12 +89,25 @@ impl Kendall {
             }
             return Ok(kendall);
         }
-        let (pairs, groups) = (slopes.pairs(), try_collect(slopes.groups().iter().cloned())?);
+        let (pairs, groups) = (
+            slopes.pairs(),
+            try_collect(slopes.groups().iter().cloned())?,
+        );
         let (count, by_x, by_y) = slopes.count_with_orders(0.0)?;
         kendall.s = (i128::from(pairs - count.through()) - i128::from(count.below)) as f64;
         for group in groups {
-            let x = sum_over_ties(context, &by_x[group.clone()], |point| point.x, Tuples::among)?;
-            let y = sum_over_ties(context, &by_y[group.clone()], |point| point.y, Tuples::among)?;
+            let x = sum_over_ties(
+                context,
+                &by_x[group.clone()],
+                |point| point.x,
+                Tuples::among,
+            )?;
+            let y = sum_over_ties(
+                context,
+                &by_y[group.clone()],
+                |point| point.y,
+                Tuples::among,
+            )?;
             kendall.add_group(group.len(), x, y);
         }
         Ok(kendall)
@@ -89,7 +115,10 @@ impl Kendall {
 
     /// For one group of points, given its ties in x and in y.
     pub(super) fn of_group(s: f64, len: usize, [x, y]: [Tuples; 2]) -> Self {
-        let mut kendall = Self { s, ..Self::default() };
+        let mut kendall = Self {
+            s,
+            ..Self::default()
+        };
         kendall.add_group(len, x, y);
         kendall
     }
@@ -144,7 +173,12 @@ fn compare_all<S: Simd>(simd: S, points: &[Point]) -> (f64, Tuples) {
             falling -= y.simd_lt(other.y).to_vector();
             equal -= y.simd_eq(other.y).to_vector();
         }
-        for (at, other) in points.iter().enumerate().take(start + lanes - 1).skip(before) {
+        for (at, other) in points
+            .iter()
+            .enumerate()
+            .take(start + lanes - 1)
+            .skip(before)
+        {
             let has_larger_x = x.simd_gt(other.x);
             rising -= (has_larger_x & y.simd_gt(other.y)).to_vector();
             falling -= (has_larger_x & y.simd_lt(other.y)).to_vector();

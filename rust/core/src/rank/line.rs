@@ -15,7 +15,12 @@ pub struct Origin {
 impl Origin {
     /// The intercept in the caller's coordinates, from the one in the shifted coordinates.
     pub(crate) fn restore(self, slope: f64, intercept: f64) -> f64 {
-        intercept + Point { x: self.x, y: self.y }.residual(slope)
+        intercept
+            + Point {
+                x: self.x,
+                y: self.y,
+            }
+            .residual(slope)
     }
 }
 

@@ -43,7 +43,11 @@ pub fn passing_bablok(
     method: PassingBablok,
 ) -> Result<Comparison> {
     let unit = make_integers(points, origin, are_single);
-    let data = Data { context, points, origin };
+    let data = Data {
+        context,
+        points,
+        origin,
+    };
     let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
     let flat = slopes.count(0.0)?;
     let is_falling = flat.below > slopes.pairs() - flat.through();
@@ -58,9 +62,15 @@ pub fn passing_bablok(
             finite_slope(slope[0])?;
             (slope, data.classical_intercept(slope, quantile)?)
         }
-        PassingBablok::Equivariant { quantile, quantile_95 } => {
-            data.equivariant(&slopes, if is_falling { -1.0 } else { 1.0 }, quantile, quantile_95)?
-        }
+        PassingBablok::Equivariant {
+            quantile,
+            quantile_95,
+        } => data.equivariant(
+            &slopes,
+            if is_falling { -1.0 } else { 1.0 },
+            quantile,
+            quantile_95,
+        )?,
     };
     Ok(Comparison {
         slope,
@@ -118,7 +128,9 @@ fn shifted_median(slopes: &mut PairSlopes, quantile: Option<f64>) -> Result<[f64
     };
     let [lower, upper] = middle_ranks(total);
     let ranks = quantile
-        .map_or([lower, upper, lower, upper], |_| [lower, upper, first - 1, total - first])
+        .map_or([lower, upper, lower, upper], |_| {
+            [lower, upper, first - 1, total - first]
+        })
         .map(shifted);
     let [lower, upper, low, high] = slopes.select_or_infinite(ranks)?;
     Ok([slopes.mean_of_neighbours([lower, upper])?, low, high])
@@ -129,7 +141,14 @@ fn shifted_median(slopes: &mut PairSlopes, quantile: Option<f64>) -> Result<[f64
 fn median_size<'a>(context: &'a Context, plain: &PairSlopes) -> Result<(PairSlopes<'a>, f64)> {
     let (points, len) = (plain.points(), plain.points().len());
     let mirrored = |at: usize| {
-        if at < len { points[at] } else { Point { y: -points[at - len].y, ..points[at - len] } }
+        if at < len {
+            points[at]
+        } else {
+            Point {
+                y: -points[at - len].y,
+                ..points[at - len]
+            }
+        }
     };
     let mut both = PairSlopes::grouped(context, vec![0..len, len..2 * len], mirrored)?;
     let middle = middle_ranks(plain.distinct_pairs()?.into());
@@ -167,7 +186,16 @@ pub fn resample_passing_bablok(
                 Some(sign) => sign * median_size(context, &slopes)?.1,
                 None => shifted_median(&mut slopes, None)?[0],
             };
-            *line = [slope, Data { context, points: &drawn, origin }.intercept(slope)? / unit];
+            *line = [
+                slope,
+                Data {
+                    context,
+                    points: &drawn,
+                    origin,
+                }
+                .intercept(slope)?
+                    / unit,
+            ];
         }
         Ok(())
     })?;
@@ -182,7 +210,9 @@ struct Data<'a> {
 
 impl Data<'_> {
     fn intercept(&self, slope: f64) -> Result<f64> {
-        Ok(self.origin.restore(slope, median_residual(self.context, self.points, slope)?))
+        Ok(self
+            .origin
+            .restore(slope, median_residual(self.context, self.points, slope)?))
     }
 
     /// How far the limits of the median residual lie below and above it, by the sign test.
@@ -206,14 +236,21 @@ impl Data<'_> {
         let middle = median_residual(self.context, self.points, slope)?;
         Ok(move |point: Point| {
             let residual = point.residual(slope) - middle;
-            if residual.abs() > residual_rounding(point, slope) { residual.signum() } else { 0.0 }
+            if residual.abs() > residual_rounding(point, slope) {
+                residual.signum()
+            } else {
+                0.0
+            }
         })
     }
 
     fn classical_intercept(&self, [slope, low, high]: [f64; 3], quantile: f64) -> Result<[f64; 3]> {
         let intercept = self.intercept(slope)?;
-        let has_sign =
-            |sign: f64| self.points.iter().any(|point| sign * (point.x + self.origin.x) > 0.0);
+        let has_sign = |sign: f64| {
+            self.points
+                .iter()
+                .any(|point| sign * (point.x + self.origin.x) > 0.0)
+        };
         let (positive, negative) = (has_sign(1.0), has_sign(-1.0));
         let at_limit = |slope: f64| match slope {
             slope if slope.is_finite() => self.intercept(slope),
@@ -230,8 +267,10 @@ impl Data<'_> {
         } else {
             [f64::INFINITY; 2]
         };
-        let (below, above) =
-            (below.hypot((intercept - least).max(0.0)), above.hypot((most - intercept).max(0.0)));
+        let (below, above) = (
+            below.hypot((intercept - least).max(0.0)),
+            above.hypot((most - intercept).max(0.0)),
+        );
         Ok([intercept, intercept - below, intercept + above])
     }
 
@@ -244,7 +283,10 @@ impl Data<'_> {
         quantile_95: f64,
     ) -> Result<([f64; 3], [f64; 3])> {
         let (points, len) = (plain.points(), self.points.len());
-        let (lower_half, total) = (i128::from(plain.pairs()), i128::from(plain.distinct_pairs()?));
+        let (lower_half, total) = (
+            i128::from(plain.pairs()),
+            i128::from(plain.distinct_pairs()?),
+        );
         let (mut both, size) = median_size(self.context, plain)?;
         let size = finite_slope(size)?;
         let slope = sign * size + 0.0;
@@ -254,7 +296,10 @@ impl Data<'_> {
             [value, value - quantile * error, value + quantile * error]
         };
         if len < FEWEST_FOR_LIMITS {
-            return Ok((with_limits(slope, f64::INFINITY), with_limits(intercept, f64::INFINITY)));
+            return Ok((
+                with_limits(slope, f64::INFINITY),
+                with_limits(intercept, f64::INFINITY),
+            ));
         }
 
         let (n, balances) = (len as f64, balances(&mut both, points, size)?);
@@ -282,13 +327,19 @@ impl Data<'_> {
         let tilt_error = (self.intercept(slope - tilt)? - self.intercept(slope + tilt)?)
             / (2.0 * STANDARD_ERROR_SPAN);
         let side = self.sides(slope)?;
-        let covariance: f64 =
-            points.iter().zip(&balances).map(|(&point, balance)| side(point) * balance).sum();
+        let covariance: f64 = points
+            .iter()
+            .zip(&balances)
+            .map(|(&point, balance)| side(point) * balance)
+            .sum();
         let correlation =
             (sign * 2.0 * covariance / (pairs * n.sqrt() * tau_error)).clamp(-1.0, 1.0);
         let intercept_error = (level_error - correlation * tilt_error)
             .hypot(tilt_error * (1.0 - correlation * correlation).sqrt());
-        Ok((with_limits(slope, slope_error), with_limits(intercept, intercept_error)))
+        Ok((
+            with_limits(slope, slope_error),
+            with_limits(intercept, intercept_error),
+        ))
     }
 
     /// The largest running sum of the points' sides, in their order along the line, standardised.
@@ -313,7 +364,10 @@ impl Data<'_> {
                 .sum::<i64>();
             largest = sum.abs().max(largest);
         }
-        Ok(largest as f64 / (above as f64 * below as f64 * (above + below) as f64).sqrt().max(1.0))
+        Ok(largest as f64
+            / (above as f64 * below as f64 * (above + below) as f64)
+                .sqrt()
+                .max(1.0))
     }
 }
 

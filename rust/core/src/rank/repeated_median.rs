@@ -44,13 +44,26 @@ fn separate_intercept(context: &Context, points: &[Point], origin: Origin) -> Re
     /// Stands in for x = 0, and keeps every ratio finite.
     const NEARLY_ZERO: f64 = 1e-100;
     let largest = |value: &dyn Fn(&Point) -> f64| {
-        points.iter().map(|point| value(point).abs()).fold(f64::MIN_POSITIVE, f64::max)
+        points
+            .iter()
+            .map(|point| value(point).abs())
+            .fold(f64::MIN_POSITIVE, f64::max)
     };
-    let (x_unit, y_unit) = (largest(&|point| point.x + origin.x), largest(&|point| point.y));
+    let (x_unit, y_unit) = (
+        largest(&|point| point.x + origin.x),
+        largest(&|point| point.y),
+    );
     let invert = |point: Point| {
         let x = (point.x + origin.x) / x_unit;
-        let x = if x.abs() < NEARLY_ZERO { NEARLY_ZERO } else { x };
-        Point { x: x.recip(), y: point.y / y_unit / x }
+        let x = if x.abs() < NEARLY_ZERO {
+            NEARLY_ZERO
+        } else {
+            x
+        };
+        Point {
+            x: x.recip(),
+            y: point.y / y_unit / x,
+        }
     };
     // So far from x = 0 that 1 / x cannot tell the points apart, intercepts sort as slopes do.
     let middle = match origin.x {
@@ -86,7 +99,13 @@ fn middle_slopes(
         context,
         points,
         #[inline(always)]
-        |&to| if to.x == from.x { f64::INFINITY } else { from.slope_to(to) },
+        |&to| {
+            if to.x == from.x {
+                f64::INFINITY
+            } else {
+                from.slope_to(to)
+            }
+        },
         ranks,
     )
 }
@@ -108,10 +127,18 @@ fn exact_medians(context: &Context, points: &[Point], middle: [Point; 2]) -> Res
             Result::Ok(partner.map_or_else(|| Fraction::new(slope), |&to| from.exact_slope_to(to)))
         };
         let [lower, upper] = middle_slopes(context, points, from, counts.iter().sum())?;
-        Ok(if lower == upper { exact(lower)? } else { exact(lower)?.midpoint(&exact(upper)?) })
+        Ok(if lower == upper {
+            exact(lower)?
+        } else {
+            exact(lower)?.midpoint(&exact(upper)?)
+        })
     };
     let lower = exact_median(middle[0])?;
-    let upper = if middle[0] == middle[1] { lower.clone() } else { exact_median(middle[1])? };
+    let upper = if middle[0] == middle[1] {
+        lower.clone()
+    } else {
+        exact_median(middle[1])?
+    };
     Ok([lower, upper])
 }
 
@@ -141,8 +168,11 @@ fn candidates_among(context: &Context, points: &[Point]) -> Result<Buffer<Candid
         let mut same_x = 0..0;
         for (at, candidate) in place.zip(candidates) {
             if at >= same_x.end {
-                let is_tied =
-                    |other: usize| points.get(other).is_some_and(|other| other.x == points[at].x);
+                let is_tied = |other: usize| {
+                    points
+                        .get(other)
+                        .is_some_and(|other| other.x == points[at].x)
+                };
                 same_x = match is_tied(at.wrapping_sub(1)) || is_tied(at + 1) {
                     true => {
                         points.partition_point(|point| point.x < points[at].x)
@@ -193,9 +223,16 @@ impl Candidate {
     #[inline(always)]
     fn estimate(&self, [low, high]: [f64; 2]) -> f64 {
         let [at_low, at_high] = self.excess.map(f64::from);
-        let share =
-            if at_low < at_high { (at_low / (at_low - at_high)).clamp(0.0, 1.0) } else { 0.5 };
-        if self.median.is_nan() { low + share * (high - low) } else { self.median }
+        let share = if at_low < at_high {
+            (at_low / (at_low - at_high)).clamp(0.0, 1.0)
+        } else {
+            0.5
+        };
+        if self.median.is_nan() {
+            low + share * (high - low)
+        } else {
+            self.median
+        }
     }
 }
 
@@ -209,11 +246,20 @@ struct Field {
 impl Field {
     fn select(mut self, context: &Context, slopes: &mut PairSlopes) -> Result<[u32; 2]> {
         let mut random = Random::new(0, self.candidates.len() as u64);
-        let direct = if slopes.points().len() < SEARCH_FROM { SEARCH_FROM } else { DIRECT_MEDIANS };
+        let direct = if slopes.points().len() < SEARCH_FROM {
+            SEARCH_FROM
+        } else {
+            DIRECT_MEDIANS
+        };
         let mut stalled = false;
         loop {
             let (len, [low, high]) = (self.candidates.len(), self.bounds);
-            if len <= direct || self.candidates.iter().all(|candidate| !candidate.median.is_nan()) {
+            if len <= direct
+                || self
+                    .candidates
+                    .iter()
+                    .all(|candidate| !candidate.median.is_nan())
+            {
                 compute_medians(context, slopes.points(), &mut self.candidates)?;
                 let ranked = self.ranks.map(|rank| {
                     self.candidates
@@ -226,17 +272,24 @@ impl Field {
 
             if low.next_up() >= high {
                 // All that remain have the same median, to the last bit.
-                return Ok([self.sampled_pivot(context, slopes.points(), &mut random)?.point; 2]);
+                return Ok([self
+                    .sampled_pivot(context, slopes.points(), &mut random)?
+                    .point; 2]);
             }
             let guess = if (high - low).is_finite() && !stalled {
                 self.estimated_pivot(context)?
             } else {
-                self.sampled_pivot(context, slopes.points(), &mut random)?.median
+                self.sampled_pivot(context, slopes.points(), &mut random)?
+                    .median
             };
             let slope = guess.max(low.next_up()).min(high.next_down());
             let [below, equal, above] = self.split(context, slopes, slope)?;
             let (less, through) = (below.len(), below.len() + equal.len());
-            let lower = |ranks| Field { candidates: below, ranks, bounds: [low, slope] };
+            let lower = |ranks| Field {
+                candidates: below,
+                ranks,
+                bounds: [low, slope],
+            };
             let upper = |ranks: [usize; 2]| Field {
                 candidates: above,
                 ranks: ranks.map(|rank| rank - through),
@@ -268,10 +321,19 @@ impl Field {
     fn estimated_pivot(&self, context: &Context) -> Result<f64> {
         let len = self.candidates.len();
         let margin = (len as f64).sqrt() + len as f64 / 64.0;
-        let place = self.ranks[0] as f64 + if 2 * self.ranks[0] < len { margin } else { -margin };
+        let place = self.ranks[0] as f64
+            + if 2 * self.ranks[0] < len {
+                margin
+            } else {
+                -margin
+            };
         let estimate = |candidate: &Candidate| candidate.estimate(self.bounds);
-        Ok(order_statistics(context, &self.candidates, estimate, [(place as usize).min(len - 1)])?
-            [0])
+        Ok(order_statistics(
+            context,
+            &self.candidates,
+            estimate,
+            [(place as usize).min(len - 1)],
+        )?[0])
     }
 
     /// The same from the true medians of a few, which no spread of the slopes can mislead.
@@ -282,8 +344,11 @@ impl Field {
         random: &mut Random,
     ) -> Result<Candidate> {
         let len = self.candidates.len();
-        let mut sample =
-            try_collect(random.spread(DIRECT_MEDIANS / 2, len).map(|at| self.candidates[at]))?;
+        let mut sample = try_collect(
+            random
+                .spread(DIRECT_MEDIANS / 2, len)
+                .map(|at| self.candidates[at]),
+        )?;
         compute_medians(context, points, &mut sample)?;
         sample.sort_unstable_by(|a, b| a.median.total_cmp(&b.median));
         let share = self.ranks[0] as f64 / len as f64;
@@ -318,7 +383,9 @@ impl Field {
         } else {
             let mut few: Vec<_> = unsure.clone().map(|at| candidates[at]).collect();
             compute_medians(context, slopes.points(), &mut few)?;
-            unsure.zip(few).for_each(|(at, candidate)| candidates[at] = candidate);
+            unsure
+                .zip(few)
+                .for_each(|(at, candidate)| candidates[at] = candidate);
         }
 
         let pieces = context.map(candidates.chunks(CHUNK), |candidates| {
@@ -336,7 +403,10 @@ impl Field {
         })?;
         drop(candidates);
         let join = |part: usize| {
-            Buffer::concat(context, &try_collect(pieces.iter().map(|parts| &parts[part]))?)
+            Buffer::concat(
+                context,
+                &try_collect(pieces.iter().map(|parts| &parts[part]))?,
+            )
         };
         Ok([join(0)?, join(1)?, join(2)?])
     }
@@ -353,10 +423,17 @@ fn compute_medians(
     candidates: &mut [Candidate],
 ) -> Result<()> {
     context.fill(candidates, CHUNK.div_ceil(points.len()), |_, candidates| {
-        for candidate in candidates.iter_mut().filter(|candidate| candidate.median.is_nan()) {
+        for candidate in candidates
+            .iter_mut()
+            .filter(|candidate| candidate.median.is_nan())
+        {
             let from = points[candidate.point as usize];
-            candidate.median =
-                mean(middle_slopes(context, points, from, candidate.partners as usize)?);
+            candidate.median = mean(middle_slopes(
+                context,
+                points,
+                from,
+                candidate.partners as usize,
+            )?);
         }
         Ok(())
     })?;

@@ -75,8 +75,16 @@ impl<'a> SlidingSlopes<'a> {
         };
         let padding = || vec![f64::NAN; OVERRUN];
         let (window, totals, found) = (0..0, Totals::default(), Vec::new());
-        let mut sliding =
-            Self { context, x: padding(), y: padding(), first: place, window, totals, band, found };
+        let mut sliding = Self {
+            context,
+            x: padding(),
+            y: padding(),
+            first: place,
+            window,
+            totals,
+            band,
+            found,
+        };
         Ok(sliding.slide(rows, place)?.then_some(sliding))
     }
 
@@ -90,7 +98,8 @@ impl<'a> SlidingSlopes<'a> {
             return Ok(false);
         }
         self.found.try_reserve(2 * (rows.len() + OVERRUN))?;
-        self.found.resize(self.found.len().max(2 * (rows.len() + OVERRUN)), 0.0);
+        self.found
+            .resize(self.found.len().max(2 * (rows.len() + OVERRUN)), 0.0);
         while self.window.start < start {
             self.window.start += 1;
             self.count_out(Point {
@@ -142,7 +151,9 @@ impl<'a> SlidingSlopes<'a> {
     }
 
     fn count_in(&mut self, point: Point) -> Result<()> {
-        let Some(meeting) = self.meet(point) else { return Ok(()) };
+        let Some(meeting) = self.meet(point) else {
+            return Ok(());
+        };
         let totals = &mut self.totals;
         totals.points += 1;
         totals.s += meeting.s;
@@ -153,7 +164,9 @@ impl<'a> SlidingSlopes<'a> {
     }
 
     fn count_out(&mut self, point: Point) {
-        let Some(meeting) = self.meet(point) else { return };
+        let Some(meeting) = self.meet(point) else {
+            return;
+        };
         let totals = &mut self.totals;
         totals.points -= 1;
         totals.s -= meeting.s;
@@ -185,8 +198,10 @@ fn meet<S: Simd>(
     let (mut s, mut below, mut alike, mut in_band) = (zero, zero, [zero; 2], 0);
     let len = (x.len() - OVERRUN).next_multiple_of(lanes);
     for (x, y) in x[..len].chunks_exact(lanes).zip(y.chunks_exact(lanes)) {
-        let (run, rise) =
-            (S::f64s::from_slice(simd, x) - point.x, S::f64s::from_slice(simd, y) - point.y);
+        let (run, rise) = (
+            S::f64s::from_slice(simd, x) - point.x,
+            S::f64s::from_slice(simd, y) - point.y,
+        );
         alike[0] -= run.simd_eq(0.0).to_vector();
         alike[1] -= rise.simd_eq(0.0).to_vector();
         let (slope, has_slope) = (rise / run, run.abs().simd_gt(0.0));
@@ -195,11 +210,19 @@ fn meet<S: Simd>(
         s += sign & (has_slope & rise.abs().simd_gt(0.0)).to_vector();
         below -= (has_slope & slope.simd_lt(low)).to_vector();
         let is_inside = slope.simd_ge(low) & slope.simd_le(high);
-        slope.compress(is_inside).store_slice(&mut slopes[in_band..in_band + lanes]);
-        rows.compress(is_inside).store_slice(&mut partners[in_band..in_band + lanes]);
+        slope
+            .compress(is_inside)
+            .store_slice(&mut slopes[in_band..in_band + lanes]);
+        rows.compress(is_inside)
+            .store_slice(&mut partners[in_band..in_band + lanes]);
         in_band += is_inside.to_bitmask().count_ones() as usize;
         rows += lanes as f64;
     }
     let alike = alike.map(|alike| alike.reduce_sum() as usize);
-    Meeting { s: s.reduce_sum(), below_band: below.reduce_sum(), alike, in_band }
+    Meeting {
+        s: s.reduce_sum(),
+        below_band: below.reduce_sum(),
+        alike,
+        in_band,
+    }
 }

@@ -32,7 +32,11 @@ pub fn theil_sen(
     let ranks =
         limit_ranks(slopes.pairs(), quantile * variance.sqrt()).map(|rank| rank.clamp(0, last));
     let [slope, low, high] = median_with_limits(&mut slopes, ranks)?;
-    let [low, high] = if variance < 0.0 { [f64::NAN; 2] } else { [low, high] };
+    let [low, high] = if variance < 0.0 {
+        [f64::NAN; 2]
+    } else {
+        [low, high]
+    };
     let intercept = match method {
         Intercept::Joint => median_residual(context, points, slope)?,
         Intercept::Separate => {
@@ -78,8 +82,12 @@ fn median_ratio(context: &Context, points: &[Point]) -> Result<f64> {
         return Ok(f64::NAN);
     }
     let ratio = |point: &Point| point.y / point.x;
-    let middle =
-        order_statistics(context, points, ratio, [(points.len() - 1) / 2, points.len() / 2])?;
+    let middle = order_statistics(
+        context,
+        points,
+        ratio,
+        [(points.len() - 1) / 2, points.len() / 2],
+    )?;
     let exact = |slope: f64| {
         Some(
             Point { x: 0.0, y: 0.0 }

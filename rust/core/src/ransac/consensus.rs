@@ -24,7 +24,9 @@ pub(crate) fn find_consensus<M: Model>(
         best: None,
     };
     search.run(&mut scoring, u64::MAX)?;
-    let consensus = scoring.best.map(|(trial, _)| optimise_locally(&search, trial, threshold));
+    let consensus = scoring
+        .best
+        .map(|(trial, _)| optimise_locally(&search, trial, threshold));
     Ok(search.conclude(consensus.transpose()?))
 }
 
@@ -75,13 +77,22 @@ fn optimise_locally<M: Model>(
 ) -> Result<Consensus<M::Fit>> {
     let (model, rows) = (search.model, search.sampler.rows());
     let least = search.sampler.size().min(model.unknowns());
-    let most =
-        (REFIT_VALUES / (rows * model.unknowns())).clamp(REFITS.0, REFITS.1).min(M::MOST_REFITS);
+    let most = (REFIT_VALUES / (rows * model.unknowns()))
+        .clamp(REFITS.0, REFITS.1)
+        .min(M::MOST_REFITS);
     let mut inliers = zeroed_vec(rows)?;
-    let count = model.mark_inliers(&trial.fit, threshold, &mut inliers)?.count;
+    let count = model
+        .mark_inliers(&trial.fit, threshold, &mut inliers)?
+        .count;
     // At threshold 0 the inliers lie on the model already, and a refit could only add rounding.
-    for _ in 0..if count >= least && threshold != 0.0 { most } else { 0 } {
-        let Some(refitted) = model.refit(&trial, &inliers)? else { break };
+    for _ in 0..if count >= least && threshold != 0.0 {
+        most
+    } else {
+        0
+    } {
+        let Some(refitted) = model.refit(&trial, &inliers)? else {
+            break;
+        };
         let marked = model.mark_inliers(&refitted, threshold, &mut inliers)?;
         if marked.count < least {
             model.mark_inliers(&trial.fit, threshold, &mut inliers)?;
@@ -92,5 +103,9 @@ fn optimise_locally<M: Model>(
             break;
         }
     }
-    Ok(Consensus { fit: trial.fit, inliers, threshold })
+    Ok(Consensus {
+        fit: trial.fit,
+        inliers,
+        threshold,
+    })
 }

@@ -21,7 +21,12 @@ impl<'a> Sampler<'a> {
             sum += weight;
             sum
         });
-        Ok(Self { rows, size, weights, cumulative: try_collect(running)? })
+        Ok(Self {
+            rows,
+            size,
+            weights,
+            cumulative: try_collect(running)?,
+        })
     }
 
     pub(crate) fn size(&self) -> usize {
@@ -43,7 +48,9 @@ impl<'a> Sampler<'a> {
             return random.below(self.rows) as u32;
         };
         let place = random.unit() * total;
-        self.cumulative.partition_point(|&sum| sum <= place).min(self.rows - 1) as u32
+        self.cumulative
+            .partition_point(|&sum| sum <= place)
+            .min(self.rows - 1) as u32
     }
 
     pub(crate) fn draw(&self, random: &mut Random) -> Result<Vec<u32>> {
@@ -76,7 +83,9 @@ impl<'a> Sampler<'a> {
         let mut race = try_collect(
             (0..self.rows).map(|row| (-(1.0 - random.unit()).ln() / weight(row), row as u32)),
         )?;
-        sample.iter().for_each(|&row| race[row as usize].0 = f64::NEG_INFINITY);
+        sample
+            .iter()
+            .for_each(|&row| race[row as usize].0 = f64::NEG_INFINITY);
         race.select_nth_unstable_by(self.size - 1, |a, b| a.0.total_cmp(&b.0));
         sample.clear();
         sample.extend(race[..self.size].iter().map(|&(_, row)| row));

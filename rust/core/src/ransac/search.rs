@@ -27,7 +27,12 @@ pub struct Limits {
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { max_trials: u64::MAX, max_skips: u64::MAX, stop_probability: 0.999, seed: 0 }
+        Self {
+            max_trials: u64::MAX,
+            max_skips: u64::MAX,
+            stop_probability: 0.999,
+            seed: 0,
+        }
     }
 }
 
@@ -104,7 +109,11 @@ impl<'a, M: Model> Search<'a, M> {
 
     /// Runs no trial ahead of need, which callers with code of their own would notice.
     pub fn one_by_one(self) -> Self {
-        Self { batch: 1, largest_batch: 1, ..self }
+        Self {
+            batch: 1,
+            largest_batch: 1,
+            ..self
+        }
     }
 
     pub fn trials(&self) -> u64 {
@@ -136,7 +145,11 @@ impl<'a, M: Model> Search<'a, M> {
 
     pub fn conclude(&self, consensus: Option<Consensus<M::Fit>>) -> Outcome<M::Fit> {
         let converged = self.counters.trials >= self.needed;
-        Outcome { consensus, counters: self.counters, converged }
+        Outcome {
+            consensus,
+            counters: self.counters,
+            converged,
+        }
     }
 
     fn last_trial(&self) -> u64 {
@@ -152,14 +165,22 @@ impl<'a, M: Model> Search<'a, M> {
         let count = self.batch.min(self.last_trial() - first) as usize;
         let trial_work = (self.sampler.size() + 8) * (self.model.unknowns().pow(2) + 64);
         let propose = |at: usize| {
-            self.model.propose(&self.sampler, &mut Random::new(self.limits.seed, first + at as u64))
+            self.model.propose(
+                &self.sampler,
+                &mut Random::new(self.limits.seed, first + at as u64),
+            )
         };
         let proposals =
-            self.context.map_ranges(count, TASK_WORK.div_ceil(trial_work), |trials| {
-                trials.map(propose).collect::<Result<Vec<_>>>()
-            })?;
+            self.context
+                .map_ranges(count, TASK_WORK.div_ceil(trial_work), |trials| {
+                    trials.map(propose).collect::<Result<Vec<_>>>()
+                })?;
         let valid = proposals.iter().flatten().filter_map(|proposal| {
-            if let Proposal::Valid(trial) = proposal { Some(&trial.fit) } else { None }
+            if let Proposal::Valid(trial) = proposal {
+                Some(&trial.fit)
+            } else {
+                None
+            }
         });
         let mut scores = scoring.score(&valid.collect::<Vec<_>>())?.into_iter();
 
@@ -174,7 +195,10 @@ impl<'a, M: Model> Search<'a, M> {
                 Proposal::InvalidModel => self.counters.invalid_model += 1,
                 Proposal::Failed => self.counters.no_inliers += 1,
                 Proposal::Valid(trial) => {
-                    match scores.next().map_or(Ok(Verdict::Lost), |at| scoring.judge(trial, at))? {
+                    match scores
+                        .next()
+                        .map_or(Ok(Verdict::Lost), |at| scoring.judge(trial, at))?
+                    {
                         Verdict::Lost => self.counters.no_inliers += 1,
                         Verdict::Kept => {}
                         Verdict::Needs(trials) => self.needed = trials,

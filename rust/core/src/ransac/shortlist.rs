@@ -17,7 +17,13 @@ pub(crate) struct Shortlist<'a, F, C> {
 
 impl<'a, F, C> Shortlist<'a, F, C> {
     pub fn new(context: &'a Context, places: usize, work: usize, cost: C) -> Self {
-        Self { context, places, cost, work, entries: Vec::new() }
+        Self {
+            context,
+            places,
+            cost,
+            work,
+            entries: Vec::new(),
+        }
     }
 
     /// The best comes first.
@@ -30,10 +36,17 @@ impl<F: Sync, C: Fn(&F, f64) -> Result<f64> + Sync> Scoring<F> for Shortlist<'_,
     type Score = f64;
 
     fn score(&self, fits: &[&F]) -> Result<Vec<f64>> {
-        let to_beat = self.entries.get(self.places - 1).map_or(f64::INFINITY, |last| last.0);
-        let costs = self.context.map(fits.chunks(TASK_WORK.div_ceil(self.work)), |fits| {
-            fits.iter().map(|fit| (self.cost)(fit, to_beat)).collect::<Result<Vec<_>>>()
-        })?;
+        let to_beat = self
+            .entries
+            .get(self.places - 1)
+            .map_or(f64::INFINITY, |last| last.0);
+        let costs = self
+            .context
+            .map(fits.chunks(TASK_WORK.div_ceil(self.work)), |fits| {
+                fits.iter()
+                    .map(|fit| (self.cost)(fit, to_beat))
+                    .collect::<Result<Vec<_>>>()
+            })?;
         Ok(costs.concat())
     }
 

@@ -17,9 +17,13 @@ mod tests {
     /// Hartley and Zisserman, "Multiple View Geometry in Computer Vision", table 4.3.
     #[test]
     fn matches_the_published_table() {
-        for (share, size, trials) in
-            [(0.95, 2, 2), (0.7, 2, 7), (0.5, 2, 17), (0.7, 8, 78), (0.5, 8, 1177)]
-        {
+        for (share, size, trials) in [
+            (0.95, 2, 2),
+            (0.7, 2, 7),
+            (0.5, 2, 17),
+            (0.7, 8, 78),
+            (0.5, 8, 1177),
+        ] {
             assert_eq!(trials_for(share, size, 0.99), trials);
         }
     }

@@ -58,8 +58,11 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, 
     let (context, whole) = (problem.context, problem.learner);
     let (responses, unknowns) = (whole.responses(), whole.unknowns());
     responses.check_range()?;
-    let weights =
-        responses.weights.as_deref().map(|given| capped_weights(given, unknowns)).transpose()?;
+    let weights = responses
+        .weights
+        .as_deref()
+        .map(|given| capped_weights(given, unknowns))
+        .transpose()?;
     // The samples do not depend on the seed, so that it moves the fit less.
     let mut random = Random::new(0, 0);
     let size = sample_size(unknowns);
@@ -79,7 +82,10 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, 
     let excluded = screened.exclusions.mask(context, whole)?;
     let noise = Some((winner.mixtures[0].scale, winner.mixtures[0].tails.freedom()));
     let consensus = finish(problem, &screened.sample, winner, &excluded)?;
-    Ok((search.conclude(Some(consensus)), Weighting { noise, excluded }))
+    Ok((
+        search.conclude(Some(consensus)),
+        Weighting { noise, excluded },
+    ))
 }
 
 struct Contest<'a, L: Learner> {
@@ -104,25 +110,38 @@ impl<'a, L: Learner> Contest<'a, L> {
         let shortlist = |share: f64| {
             let places = if has_few_rows(&screened.sample) { 8 } else { 2 };
             let cost = move |fit: &L::Fit, to_beat| trimmed_distance(panel, fit, share, to_beat);
-            Shortlist::new(problem.context, places, panel.len() * (problem.unknowns() + 8), cost)
+            Shortlist::new(
+                problem.context,
+                places,
+                panel.len() * (problem.unknowns() + 8),
+                cost,
+            )
         };
         // A poor fit has a wide threshold and so seems to hold every row. Whatever the leader looks
         // like, the search goes on until it would have found any other majority.
         let blind = |share: f64| trials_for(share, size, probability.clamp(0.99, 0.999));
         let affordable = L::MOST_BLIND_TRIALS * (BLIND_SAMPLE_SIZE / size as f64).min(1.0).powi(3);
         let mut best = shortlist(0.5);
-        search.run(&mut best, blind(0.5).min(LEAST_BLIND_TRIALS.max(affordable as u64)))?;
+        search.run(
+            &mut best,
+            blind(0.5).min(LEAST_BLIND_TRIALS.max(affordable as u64)),
+        )?;
         while best.trials().next().is_none() && search.has_trials_left() {
             search.run(&mut best, 2 * search.trials())?;
         }
         let mut starts: Vec<_> = best.trials().cloned().collect();
-        let Some(first) = starts.first() else { return Ok(None) };
+        let Some(first) = starts.first() else {
+            return Ok(None);
+        };
         let mut contest = Self::new(problem, screened, panel, first)?;
         contest.enter_majorities(starts.clone())?;
 
         if size <= MINORITY_SAMPLE_SIZE && contest.may_hide_a_minority()? {
             let mut tightest = shortlist(0.2);
-            search.run(&mut tightest, search.trials() + blind(0.25).min(MINORITY_TRIALS))?;
+            search.run(
+                &mut tightest,
+                search.trials() + blind(0.25).min(MINORITY_TRIALS),
+            )?;
             contest.enter_minorities(tightest.trials().chain([first]).cloned().collect())?;
         }
         let threshold = threshold(problem, &contest.leader)?;
@@ -147,8 +166,10 @@ impl<'a, L: Learner> Contest<'a, L> {
         first: &Trial<L::Fit>,
     ) -> Result<Self> {
         let sample = &screened.sample;
-        let rough =
-            Trial { fit: huber(sample)?.unwrap_or_else(|| first.fit.clone()), ..first.clone() };
+        let rough = Trial {
+            fit: huber(sample)?.unwrap_or_else(|| first.fit.clone()),
+            ..first.clone()
+        };
         let bounds_of = |(target, least_scale): (usize, &f64)| {
             let y_range = sample.y_range(target)?;
             let rounding = sample.regressor.rounding(&rough.fit, target);
@@ -160,8 +181,12 @@ impl<'a, L: Learner> Contest<'a, L> {
                 unknowns: problem.unknowns() as f64,
             })
         };
-        let bounds =
-            screened.least_scales.iter().enumerate().map(bounds_of).collect::<Result<Vec<_>>>()?;
+        let bounds = screened
+            .least_scales
+            .iter()
+            .enumerate()
+            .map(bounds_of)
+            .collect::<Result<Vec<_>>>()?;
         let gentle = Candidate::new(sample, rough, Guess::Most, &bounds)?.climb(sample, true)?;
         let (leader, to_beat) = if problem.accepts_model(&gentle.trial.fit, &first.sample)? {
             (gentle.clone(), gentle.evidence())
@@ -172,23 +197,40 @@ impl<'a, L: Learner> Contest<'a, L> {
                 f64::MIN,
             )
         };
-        Ok(Self { problem, sample, panel, bounds, gentle, leader, to_beat })
+        Ok(Self {
+            problem,
+            sample,
+            panel,
+            bounds,
+            gentle,
+            leader,
+            to_beat,
+        })
     }
 
     /// Concentrates the trials on a share of the rows. The closest comes first, and none that is
     /// much the same as a closer one. The first trial has a head start.
     fn concentrated(&self, trials: Vec<Trial<L::Fit>>, share: f64) -> Result<Vec<Trial<L::Fit>>> {
         let panel = self.panel;
-        let mut starts = panel.context.map(trials.into_iter(), |Trial { fit, sample }| {
-            let (spread, fit) = concentrate(panel, fit, share)?;
-            Ok((spread, panel.fitted(&fit)?, Trial { fit, sample }))
-        })?;
+        let mut starts = panel
+            .context
+            .map(trials.into_iter(), |Trial { fit, sample }| {
+                let (spread, fit) = concentrate(panel, fit, share)?;
+                Ok((spread, panel.fitted(&fit)?, Trial { fit, sample }))
+            })?;
         starts[0].0 *= CLEARLY_CLOSER;
         starts.sort_by(|a, b| a.0.total_cmp(&b.0));
-        starts.truncate(if has_few_rows(self.sample) { usize::MAX } else { 1 });
+        starts.truncate(if has_few_rows(self.sample) {
+            usize::MAX
+        } else {
+            1
+        });
         let mut distinct: Vec<(Vec<f64>, Trial<L::Fit>)> = Vec::new();
         for (spread, fitted, trial) in starts {
-            if distinct.iter().all(|(other, _)| mean_difference(other, &fitted) > spread) {
+            if distinct
+                .iter()
+                .all(|(other, _)| mean_difference(other, &fitted) > spread)
+            {
                 distinct.push((fitted, trial));
             }
         }
@@ -200,16 +242,21 @@ impl<'a, L: Learner> Contest<'a, L> {
         let (sample, mut starts) = (self.sample, Vec::new());
         for trial in self.concentrated(trials, 0.5)? {
             let plain = Candidate::new(sample, trial, Guess::Most, &self.bounds)?;
-            let beside =
-                Candidate::new(sample, plain.trial.clone(), Guess::BesideALine, &self.bounds)?;
+            let beside = Candidate::new(
+                sample,
+                plain.trial.clone(),
+                Guess::BesideALine,
+                &self.bounds,
+            )?;
             starts.extend(beside.with_lines(sample)?);
             let scale = plain.mixtures[0].scale;
             let leads_to_gentle = mean_difference(&plain.fitted, &self.gentle.fitted) < scale / 2.0
                 && self.gentle.mixtures[0].scale < 1.5 * scale;
             starts.extend((!leads_to_gentle).then_some(plain));
         }
-        for candidate in
-            sample.context.map(starts.into_iter(), |start| start.climb(sample, true))?
+        for candidate in sample
+            .context
+            .map(starts.into_iter(), |start| start.climb(sample, true))?
         {
             if candidate.inlier_share() >= self.bounds[0].least_sound_share {
                 self.enter(candidate, 0.0)?;
@@ -227,17 +274,21 @@ impl<'a, L: Learner> Contest<'a, L> {
         }
         let mut distances = sample.distances(self.leader.fitted.clone());
         let middle = sample.order_statistic(&distances, sample.len() / 2)?;
-        distances.iter_mut().for_each(|distance| *distance = f64::from(*distance > middle));
+        distances
+            .iter_mut()
+            .for_each(|distance| *distance = f64::from(*distance > middle));
         Ok(!sample.depends_on_x(&distances, 0, PLAIN_DEPENDENCE)?)
     }
 
     fn enter_minorities(&mut self, trials: Vec<Trial<L::Fit>>) -> Result<()> {
         let sample = self.sample;
-        let bounds = try_collect(
-            self.bounds.iter().map(|&bounds| Bounds { least_sound_share: 0.1, ..bounds }),
-        )?;
-        let candidates =
-            sample.context.map(self.concentrated(trials, 0.2)?.into_iter(), |trial| {
+        let bounds = try_collect(self.bounds.iter().map(|&bounds| Bounds {
+            least_sound_share: 0.1,
+            ..bounds
+        }))?;
+        let candidates = sample
+            .context
+            .map(self.concentrated(trials, 0.2)?.into_iter(), |trial| {
                 Candidate::new(sample, trial, Guess::Minority, &bounds)?.climb(sample, true)
             })?;
         let charge = MINORITY_MARGIN * sample.size;
@@ -254,10 +305,16 @@ impl<'a, L: Learner> Contest<'a, L> {
     /// Whether a minority has enough rows, is not flat, and leaves out only rows that ignore X.
     fn is_a_line_in_scatter(&self, candidate: &Candidate<L::Fit>) -> Result<bool> {
         let (sample, mixture) = (self.sample, candidate.mixtures[0]);
-        let (rows, mut soundness) =
-            (observations(sample, &candidate.fitted, 0), zeroed_vec(sample.len())?);
+        let (rows, mut soundness) = (
+            observations(sample, &candidate.fitted, 0),
+            zeroed_vec(sample.len())?,
+        );
         mixture.soundness(sample.context, rows, &mut soundness);
-        let sound = rows.fitted.iter().zip(&soundness).filter(|(_, soundness)| **soundness > 0.5);
+        let sound = rows
+            .fitted
+            .iter()
+            .zip(&soundness)
+            .filter(|(_, soundness)| **soundness > 0.5);
         let fitted = try_collect(sound.map(|(fitted, _)| *fitted))?;
         let left_out = try_collect(soundness.iter().map(|soundness| 1.0 - soundness))?;
         Ok(fitted.len() > 3 * self.problem.unknowns()
@@ -285,9 +342,16 @@ impl<'a, L: Learner> Contest<'a, L> {
             self.leader = self.leader.climb(self.sample, false)?;
         }
         let mut light = self.leader.clone();
-        light.mixtures.iter_mut().for_each(|mixture| mixture.tails = Tails::NearlyNormal);
+        light
+            .mixtures
+            .iter_mut()
+            .for_each(|mixture| mixture.tails = Tails::NearlyNormal);
         let light = light.climb(self.sample, false)?;
-        Ok(if light.evidence() > self.leader.evidence() { light } else { self.leader })
+        Ok(if light.evidence() > self.leader.evidence() {
+            light
+        } else {
+            self.leader
+        })
     }
 }
 

@@ -21,7 +21,12 @@ pub(super) fn threshold<L: Learner>(
 ) -> Result<f64> {
     // Errors in several targets are seldom all large at once. This follows the tail of their sum to
     // within a tenth, from 1 for one dominant target towards the mean for many.
-    let cuts = || winner.summaries.iter().map(|summary| summary.cut.min(f64::MAX));
+    let cuts = || {
+        winner
+            .summaries
+            .iter()
+            .map(|summary| summary.cut.min(f64::MAX))
+    };
     let sum: f64 = cuts().sum();
     let concentration = cuts().map(|cut| (cut / sum).powi(2)).sum::<f64>().sqrt();
     let cuts = try_collect(cuts().map(|cut| cut * (1.0 - 0.7 * (1.0 - concentration))))?;
@@ -63,10 +68,15 @@ pub(super) fn finish<L: Learner>(
     mut winner: Candidate<L::Fit>,
     excluded: &[bool],
 ) -> Result<Consensus<L::Fit>> {
-    let (rows, threshold) = (problem.learner.responses().rows(), threshold(problem, &winner)?);
+    let (rows, threshold) = (
+        problem.learner.responses().rows(),
+        threshold(problem, &winner)?,
+    );
     let standard_error = (problem.learner.unknowns() as f64 / rows as f64).sqrt();
-    let (mut predictions, mut weights) =
-        (problem.predictions(&winner.trial.fit)?, Buffer::zeroed(rows)?);
+    let (mut predictions, mut weights) = (
+        problem.predictions(&winner.trial.fit)?,
+        Buffer::zeroed(rows)?,
+    );
     for _ in 0..MOST_REFITS {
         if !weigh(problem, &winner, &predictions, excluded, &mut weights)? {
             break;
@@ -74,7 +84,9 @@ pub(super) fn finish<L: Learner>(
         let Some(fit) = problem.valid_refit(&winner.trial, Rows::Weighted(&weights))? else {
             break;
         };
-        problem.learner.predict(problem.context, &fit, &mut predictions)?;
+        problem
+            .learner
+            .predict(problem.context, &fit, &mut predictions)?;
         let fitted = sample.fitted(&fit)?;
         let has_converged = winner.mixtures.iter().enumerate().all(|(target, mixture)| {
             let moved = mean_difference(
@@ -90,7 +102,11 @@ pub(super) fn finish<L: Learner>(
     }
     let mut inliers = zeroed_vec(rows)?;
     problem.mark(&predictions, threshold, &mut inliers)?;
-    Ok(Consensus { fit: winner.trial.fit, inliers, threshold })
+    Ok(Consensus {
+        fit: winner.trial.fit,
+        inliers,
+        threshold,
+    })
 }
 
 /// Gives each row the least of its targets' weights. Returns whether any row has one.
@@ -106,13 +122,17 @@ fn weigh<L: Learner>(
     let cuts = if responses.targets() == 1 { 1.0 } else { 2.0 };
     let pieces = context.fill(weights, CHUNK, |rows, weights| {
         weights.fill(f64::MAX);
-        for (weight, &is_out) in
-            weights.iter_mut().zip(excluded.get(rows.clone()).unwrap_or_default())
+        for (weight, &is_out) in weights
+            .iter_mut()
+            .zip(excluded.get(rows.clone()).unwrap_or_default())
         {
             *weight *= f64::from(!is_out);
         }
         for (target, fitted) in predictions.chunks_exact(responses.rows()).enumerate() {
-            let (y, fitted) = (&responses.target(target)[rows.clone()], &fitted[rows.clone()]);
+            let (y, fitted) = (
+                &responses.target(target)[rows.clone()],
+                &fitted[rows.clone()],
+            );
             winner.mixtures[target].weigh(
                 context,
                 y,

@@ -29,12 +29,23 @@ pub fn theil_sen_influences(
 ) -> Result<(Vec<f64>, Vec<f64>)> {
     let (rows, width) = (matrix.rows(), matrix.columns());
     let values = matrix.to_columns(context)?;
-    let design = Design::new(context, Matrix::from_columns(rows, &*values), intercept, epsilons)?;
+    let design = Design::new(
+        context,
+        Matrix::from_columns(rows, &*values),
+        intercept,
+        epsilons,
+    )?;
     let responses = Responses::new(context, rows, residuals, None, f64::EPSILON)?;
-    let fitter = Fitter { context, design: &design, values: &values, responses: &responses };
+    let fitter = Fitter {
+        context,
+        design: &design,
+        values: &values,
+        responses: &responses,
+    };
     let size = subsample_size(design.features.len());
-    let basis = fitter
-        .decorrelate(&try_collect(Random::new(0, 0).spread(size, rows).map(|row| row as u32))?)?;
+    let basis = fitter.decorrelate(&try_collect(
+        Random::new(0, 0).spread(size, rows).map(|row| row as u32),
+    )?)?;
     let along = context.map(basis.iter(), |direction| {
         let x = fitter.combine(&design.matrix, &direction.terms)?;
         match (intercept, design.features.len()) {
@@ -57,16 +68,24 @@ pub fn theil_sen_influences(
         if !basis.iter().any(|direction| direction.column == column) {
             out.fill(f64::NAN);
         }
-        for (direction, along) in
-            basis.iter().zip(&along).filter(|pair| pair.0.terms[column] != 0.0)
+        for (direction, along) in basis
+            .iter()
+            .zip(&along)
+            .filter(|pair| pair.0.terms[column] != 0.0)
         {
             out.iter_mut()
                 .zip(along)
                 .for_each(|(out, along)| *out += direction.terms[column] * along);
         }
     }
-    influences.iter_mut().for_each(|influence| *influence *= inflation.sqrt());
-    let origins = if intercept { pivot(context, &values, residuals)? } else { vec![0.0; width] };
+    influences
+        .iter_mut()
+        .for_each(|influence| *influence *= inflation.sqrt());
+    let origins = if intercept {
+        pivot(context, &values, residuals)?
+    } else {
+        vec![0.0; width]
+    };
     Ok((influences, origins))
 }
 
@@ -76,21 +95,31 @@ fn pivot(context: &Context, columns: &[f64], residuals: &[f64]) -> Result<Vec<f6
     let nearest = ((rows as f64).powf(NEAR_POWER) as usize).min(rows - 1);
     let [reach] = order_statistics(context, residuals, |residual| residual.abs(), [nearest])?;
     let near = try_collect((0..rows).filter(|&row| residuals[row].abs() <= reach))?;
-    let mean = |column: &[f64]| near.iter().map(|&row| column[row] / near.len() as f64).sum();
+    let mean = |column: &[f64]| {
+        near.iter()
+            .map(|&row| column[row] / near.len() as f64)
+            .sum()
+    };
     try_collect(columns.chunks_exact(rows).map(mean))
 }
 
 /// The influences on a median of about 0. Values that are not finite have none.
 fn median_influences(context: &Context, values: &[f64]) -> Result<Vec<f64>> {
     let finite = try_collect(values.iter().copied().filter(|value| value.is_finite()))?;
-    let Some(last) = finite.len().checked_sub(1) else { return zeroed_vec(values.len()) };
+    let Some(last) = finite.len().checked_sub(1) else {
+        return zeroed_vec(values.len());
+    };
     let low = ((last as f64 - SPAN * (finite.len() as f64).sqrt()) / 2.0).round() as usize;
     let [bottom, top] = order_statistics(context, &finite, |&value| value, [low, last - low])?;
     let per_sign = (top - bottom) / (2 * (last - 2 * low).max(1)) as f64;
     // The middle value has no side, and would have one in another sample.
-    try_collect(
-        values.iter().map(|value| if value.is_finite() { per_sign.copysign(*value) } else { 0.0 }),
-    )
+    try_collect(values.iter().map(|value| {
+        if value.is_finite() {
+            per_sign.copysign(*value)
+        } else {
+            0.0
+        }
+    }))
 }
 
 /// The influences on a Theil-Sen slope of about 0. Without an intercept, each point has an image.
@@ -100,12 +129,20 @@ fn slope_influences(context: &Context, x: &[f64], y: &[f64], intercept: bool) ->
         if at < rows {
             Point { x: x[at], y: y[at] }
         } else {
-            Point { x: -x[at - rows], y: -y[at - rows] }
+            Point {
+                x: -x[at - rows],
+                y: -y[at - rows],
+            }
         }
     };
     // The order of the engine's own points: by x, and then by y.
-    let mut order = sorted(context, if intercept { rows } else { 2 * rows }, |at| point(at).x)?;
-    for ties in order.chunk_by_mut(|a, b| a.0 == b.0).filter(|ties| ties.len() > 1) {
+    let mut order = sorted(context, if intercept { rows } else { 2 * rows }, |at| {
+        point(at).x
+    })?;
+    for ties in order
+        .chunk_by_mut(|a, b| a.0 == b.0)
+        .filter(|ties| ties.len() > 1)
+    {
         ties.sort_unstable_by(|a, b| point(a.1).y.total_cmp(&point(b.1).y));
     }
     let mut slopes = PairSlopes::new(context, order.len(), |at| point(order[at].1))?;
@@ -123,7 +160,10 @@ fn slope_influences(context: &Context, x: &[f64], y: &[f64], intercept: bool) ->
     // A few rows that decide the slope hide their own share of S, so its variance is at least what
     // it would be under equal noise.
     let squares: f64 = shares.iter().map(|share| share * share).sum();
-    let (error, last) = (squares.max(by_chance).sqrt(), i128::from(slopes.pairs()) - 1);
+    let (error, last) = (
+        squares.max(by_chance).sqrt(),
+        i128::from(slopes.pairs()) - 1,
+    );
     if last < 1 {
         return Ok(vec![f64::INFINITY; rows]);
     }

@@ -38,7 +38,12 @@ pub struct Linear<'a> {
 
 impl<'a> Linear<'a> {
     pub fn new(design: Design<'a>, responses: Responses<'a>) -> Self {
-        Self { design, responses, spanning_rows: OnceLock::new(), subsamples: Default::default() }
+        Self {
+            design,
+            responses,
+            spanning_rows: OnceLock::new(),
+            subsamples: Default::default(),
+        }
     }
 
     fn copy_of(
@@ -47,7 +52,10 @@ impl<'a> Linear<'a> {
         rows: &[u32],
         weights: Option<Vec<f64>>,
     ) -> Result<Linear<'static>> {
-        Ok(Linear::new(self.design.subset(context, rows)?, self.responses.subset(rows, weights)?))
+        Ok(Linear::new(
+            self.design.subset(context, rows)?,
+            self.responses.subset(rows, weights)?,
+        ))
     }
 
     fn terms<'m>(&self, model: &'m LinearModel, target: usize) -> &'m [f64] {
@@ -87,7 +95,10 @@ impl<'a> Linear<'a> {
         span.offer(context, Rows::Listed(sample))?;
         for _ in 0..FURTHER_DRAWS / STRIP {
             if !span.is_complete() {
-                span.offer(context, Rows::Listed(&[(); STRIP].map(|()| sampler.row(random))))?;
+                span.offer(
+                    context,
+                    Rows::Listed(&[(); STRIP].map(|()| sampler.row(random))),
+                )?;
             }
         }
         if !span.is_complete() {
@@ -97,7 +108,10 @@ impl<'a> Linear<'a> {
                 // Another thread may have got there first, with the same rows.
                 let _ = self.spanning_rows.set(whole.rows);
             }
-            span.offer(context, Rows::Listed(self.spanning_rows.get().map_or(&[], Vec::as_slice)))?;
+            span.offer(
+                context,
+                Rows::Listed(self.spanning_rows.get().map_or(&[], Vec::as_slice)),
+            )?;
         }
         let mut rows = span.rows;
         let others: Vec<u32> = sample
@@ -132,7 +146,12 @@ impl Regressor for Linear<'_> {
         rows: Rows,
         previous: Option<&LinearModel>,
     ) -> Result<Option<LinearModel>> {
-        self.design.fit(context, &self.responses, rows, previous.map(|model| &*model.terms))
+        self.design.fit(
+            context,
+            &self.responses,
+            rows,
+            previous.map(|model| &*model.terms),
+        )
     }
 
     fn predict(&self, context: &Context, model: &LinearModel, out: &mut [f64]) -> Result<()> {
@@ -181,19 +200,26 @@ impl Learner for Linear<'_> {
         let (rows, mut alive) = (self.design.rows(), try_collect(0..models.len())?);
         let chosen = |alive: &[usize]| try_collect(alive.iter().map(|&at| models[at]));
         let may_screen = to_beat > 0.0 && self.responses.weights.is_none();
-        for (stage, size) in
-            SUBSAMPLES.into_iter().enumerate().filter(|stage| may_screen && 4 * stage.1 <= rows)
+        for (stage, size) in SUBSAMPLES
+            .into_iter()
+            .enumerate()
+            .filter(|stage| may_screen && 4 * stage.1 <= rows)
         {
             if self.subsamples[stage].get().is_none() {
                 let drawn = try_collect(
-                    Random::new(0, stage as u64).spread(size, rows).map(|row| row as u32),
+                    Random::new(0, stage as u64)
+                        .spread(size, rows)
+                        .map(|row| row as u32),
                 )?;
                 let _ = self.subsamples[stage].set(Box::new(self.copy_of(context, &drawn, None)?));
             }
-            let Some(subsample) = self.subsamples[stage].get() else { continue };
+            let Some(subsample) = self.subsamples[stage].get() else {
+                continue;
+            };
             let expected = to_beat * size as f64 / rows as f64;
-            let mut supports =
-                subsample.tally_all(context, &chosen(&alive)?, loss, threshold)?.into_iter();
+            let mut supports = subsample
+                .tally_all(context, &chosen(&alive)?, loss, threshold)?
+                .into_iter();
             alive.retain(|_| {
                 supports
                     .next()
@@ -202,7 +228,9 @@ impl Learner for Linear<'_> {
         }
         let mut supports = vec![Support::default(); models.len()];
         for (&at, support) in
-            alive.iter().zip(self.tally_all(context, &chosen(&alive)?, loss, threshold)?)
+            alive
+                .iter()
+                .zip(self.tally_all(context, &chosen(&alive)?, loss, threshold)?)
         {
             supports[at] = support;
         }
@@ -228,12 +256,18 @@ fn tally<S: Simd>(
         let stretch = TileRows::Stretch(start..rows.end.min(start + tile.height));
         matrix.load(&stretch, &mut tile.values, tile.height);
         for target in 0..targets {
-            stretch.gather(responses.target(target), 1, tile.column_mut(columns + target));
+            stretch.gather(
+                responses.target(target),
+                1,
+                tile.column_mut(columns + target),
+            );
         }
         // Stale values could be inliers, whose squares would count in spite of a weight of 0.
         (0..columns + targets)
             .for_each(|column| tile.column_mut(column)[stretch.len()..].fill(0.0));
-        let (weights, padding) = tile.column_mut(columns + targets).split_at_mut(stretch.len());
+        let (weights, padding) = tile
+            .column_mut(columns + targets)
+            .split_at_mut(stretch.len());
         padding.fill(0.0);
         match &responses.weights {
             Some(given) => stretch.gather(given, 1, weights),
@@ -251,7 +285,15 @@ fn tally<S: Simd>(
                     Loss::Absolute,
                     threshold,
                 ),
-                _ => tally_tile(simd, &tile, stretch.len(), &model.terms, targets, loss, threshold),
+                _ => tally_tile(
+                    simd,
+                    &tile,
+                    stretch.len(),
+                    &model.terms,
+                    targets,
+                    loss,
+                    threshold,
+                ),
             };
             support.weight += weight;
             support.squares += squares;
@@ -270,7 +312,11 @@ fn tally_tile<S: Simd>(
     loss: Loss,
     threshold: f64,
 ) -> Support {
-    let (lanes, width, zero) = (S::f64s::LEN, terms.len() / targets, S::f64s::splat(simd, 0.0));
+    let (lanes, width, zero) = (
+        S::f64s::LEN,
+        terms.len() / targets,
+        S::f64s::splat(simd, 0.0),
+    );
     let (values, mut weight, mut squares) = (&*tile.values, [zero; 2], [zero; 2]);
     for start in (0..rows).step_by(8 * lanes) {
         let strip_of =
@@ -285,7 +331,11 @@ fn tally_tile<S: Simd>(
             );
             for (at, y) in strip_of(width - 1 + target).enumerate() {
                 let residual = (S::f64s::from_slice(simd, y) - fitted[at]).abs();
-                absolute[at] = if target == 0 { residual } else { absolute[at] + residual };
+                absolute[at] = if target == 0 {
+                    residual
+                } else {
+                    absolute[at] + residual
+                };
                 squared[at] = if target == 0 {
                     residual * residual
                 } else {
@@ -295,8 +345,12 @@ fn tally_tile<S: Simd>(
         }
         for (at, row_weight) in strip_of(width - 1 + targets).enumerate() {
             let row_weight = S::f64s::from_slice(simd, row_weight);
-            let is_inlier =
-                if loss == Loss::Squared { squared[at] } else { absolute[at] }.simd_le(threshold);
+            let is_inlier = if loss == Loss::Squared {
+                squared[at]
+            } else {
+                absolute[at]
+            }
+            .simd_le(threshold);
             // Clearing bits takes fewer steps and registers than choosing between two sums.
             let kept = is_inlier.to_vector();
             let row_weight: S::f64s = (row_weight.bitcast::<S::i64s>() & kept).bitcast();

@@ -66,7 +66,9 @@ pub struct MmFit {
 
 /// For one target.
 pub fn fit_mm(context: &Context, whole: &Linear, settings: MmSettings) -> Result<MmFit> {
-    let Linear { design, responses, .. } = whole;
+    let Linear {
+        design, responses, ..
+    } = whole;
     responses.check_range()?;
     let capped = responses
         .weights
@@ -76,8 +78,12 @@ pub fn fit_mm(context: &Context, whole: &Linear, settings: MmSettings) -> Result
     let start = find_start(context, whole, capped.as_deref(), settings.seed)?;
     let counted = responses.with_weights(capped.as_deref());
     let data = Data::new(context, design, &counted);
-    let (mut estimate, _, has_scale) =
-        data.descend(data.estimate(start)?, None, settings.max_steps, settings.tolerance)?;
+    let (mut estimate, _, has_scale) = data.descend(
+        data.estimate(start)?,
+        None,
+        settings.max_steps,
+        settings.tolerance,
+    )?;
 
     let data = Data::new(context, design, responses);
     let (mut weights, rounding) = (zeroed_vec(design.rows())?, data.rounding(&estimate.fit));
@@ -87,15 +93,30 @@ pub fn fit_mm(context: &Context, whole: &Linear, settings: MmSettings) -> Result
             .iter_mut()
             .zip(&*estimate.residuals)
             .for_each(|(weight, residual)| *weight = f64::from(residual.abs() <= reach));
-        let refit =
-            design.fit(context, responses, Rows::Weighted(&weights), Some(&estimate.fit.terms))?;
+        let refit = design.fit(
+            context,
+            responses,
+            Rows::Weighted(&weights),
+            Some(&estimate.fit.terms),
+        )?;
         let terms = refit.unwrap_or(estimate.fit).terms;
-        return Ok(MmFit { terms, scale: 0.0, reach, weights, steps: 0, converged: true });
+        return Ok(MmFit {
+            terms,
+            scale: 0.0,
+            reach,
+            weights,
+            steps: 0,
+            converged: true,
+        });
     }
     let reach = settings.reach * estimate.scale;
     estimate.objective = data.of(&estimate.residuals).sums(reach)?.rho;
-    let (estimate, steps, has_fit) =
-        data.descend(estimate, Some(reach), settings.max_steps, settings.tolerance)?;
+    let (estimate, steps, has_fit) = data.descend(
+        estimate,
+        Some(reach),
+        settings.max_steps,
+        settings.tolerance,
+    )?;
     data.of(&estimate.residuals).weigh(reach, &mut weights)?;
     Ok(MmFit {
         terms: estimate.fit.terms,
@@ -123,15 +144,30 @@ fn find_start(
     let cost = |fit: &LinearModel, to_beat| trimmed_distance(&panel, fit, 0.5, to_beat);
     let places = FIRST_ROUND.0.min(2 * unknowns);
     let mut best = Shortlist::new(context, places, panel.len() * (unknowns + 8), cost);
-    let settings = Settings::new(unknowns.min(sample.len()), Limits { seed, ..Limits::default() });
-    let problem = Problem { context, learner: &sample.regressor, callbacks: None, settings };
+    let settings = Settings::new(
+        unknowns.min(sample.len()),
+        Limits {
+            seed,
+            ..Limits::default()
+        },
+    );
+    let problem = Problem {
+        context,
+        learner: &sample.regressor,
+        callbacks: None,
+        settings,
+    };
     let trials = trials_for(0.4, unknowns, PROBABILITY).clamp(TRIALS.0, TRIALS.1);
     let taper = (MANY_UNKNOWNS / unknowns as f64).min(1.0).powi(3);
     let trials = ((taper * trials as f64) as u64).max(places as u64);
-    problem.search(sample.regressor.responses.weights.as_deref())?.run(&mut best, trials)?;
+    problem
+        .search(sample.regressor.responses.weights.as_deref())?
+        .run(&mut best, trials)?;
 
-    let starts =
-        on_panel.race(best.trials().map(|trial| trial.fit.clone()).collect(), FIRST_ROUND.1)?;
+    let starts = on_panel.race(
+        best.trials().map(|trial| trial.fit.clone()).collect(),
+        FIRST_ROUND.1,
+    )?;
     // With many unknowns no random start is free of outliers, so Huber's fit always goes on. It follows
     // rows far out in X, and is then also made without them.
     let screened = match unknowns > SCREENED_FROM {
@@ -139,10 +175,18 @@ fn find_start(
         false => None,
     };
     let places = (taper * SECOND_ROUND.0 as f64).ceil() as usize;
-    let starts = starts.into_iter().take(places).chain(huber(&sample)?).chain(screened);
-    let starts = starts.map(|start| on_sample.centre_levels(start)).collect::<Result<_>>()?;
+    let starts = starts
+        .into_iter()
+        .take(places)
+        .chain(huber(&sample)?)
+        .chain(screened);
+    let starts = starts
+        .map(|start| on_sample.centre_levels(start))
+        .collect::<Result<_>>()?;
     let winner = on_sample.race(starts, SECOND_ROUND.1)?.into_iter().next();
-    winner.filter(|fit| fit.terms.iter().all(|term| term.is_finite())).ok_or_else(overflow)
+    winner
+        .filter(|fit| fit.terms.iter().all(|term| term.is_finite()))
+        .ok_or_else(overflow)
 }
 
 struct Estimate {
@@ -164,8 +208,10 @@ struct Data<'a> {
 impl<'a> Data<'a> {
     fn new(context: &'a Context, design: &'a Design, responses: &'a Responses) -> Self {
         let rows = design.rows() as f64;
-        let mean_weight =
-            responses.weights.as_ref().map_or(1.0, |weights| weights.iter().sum::<f64>() / rows);
+        let mean_weight = responses
+            .weights
+            .as_ref()
+            .map_or(1.0, |weights| weights.iter().sum::<f64>() / rows);
         Self {
             context,
             design,
@@ -175,7 +221,11 @@ impl<'a> Data<'a> {
     }
 
     fn of<'r>(&'r self, values: &'r [f64]) -> Residuals<'r> {
-        Residuals { context: self.context, values, counts: self.responses.weights.as_deref() }
+        Residuals {
+            context: self.context,
+            values,
+            counts: self.responses.weights.as_deref(),
+        }
     }
 
     fn rounding(&self, fit: &LinearModel) -> f64 {
@@ -186,19 +236,35 @@ impl<'a> Data<'a> {
 
     fn residuals(&self, fit: &LinearModel) -> Result<Buffer<f64>> {
         let mut residuals = Buffer::zeroed(self.design.rows())?;
-        predict(self.context, &self.design.matrix, &fit.terms, &mut residuals)?;
-        self.context.fill(&mut residuals, CHUNK, |rows, residuals| {
-            let pairs = residuals.iter_mut().zip(&self.responses.target(0)[rows]);
-            vectorized!(self.context, pairs.for_each(|(fitted, y)| *fitted = bounded(y - *fitted)));
-            Ok(())
-        })?;
+        predict(
+            self.context,
+            &self.design.matrix,
+            &fit.terms,
+            &mut residuals,
+        )?;
+        self.context
+            .fill(&mut residuals, CHUNK, |rows, residuals| {
+                let pairs = residuals.iter_mut().zip(&self.responses.target(0)[rows]);
+                vectorized!(
+                    self.context,
+                    pairs.for_each(|(fitted, y)| *fitted = bounded(y - *fitted))
+                );
+                Ok(())
+            })?;
         Ok(residuals)
     }
 
     fn estimate(&self, fit: LinearModel) -> Result<Estimate> {
         let residuals = self.residuals(&fit)?;
-        let scale = self.of(&residuals).scale(self.target, None, self.rounding(&fit))?;
-        Ok(Estimate { fit, residuals, scale, objective: scale })
+        let scale = self
+            .of(&residuals)
+            .scale(self.target, None, self.rounding(&fit))?;
+        Ok(Estimate {
+            fit,
+            residuals,
+            scale,
+            objective: scale,
+        })
     }
 
     /// Moves each dummy's coefficient to the median of its own rows, where that fits them better.
@@ -213,23 +279,37 @@ impl<'a> Data<'a> {
         if dummies.peek().is_none() {
             return Ok(fit);
         }
-        let Estimate { mut fit, mut residuals, scale, .. } = self.estimate(fit)?;
-        let (values, rows) = (self.design.matrix.to_columns(self.context)?, residuals.len());
+        let Estimate {
+            mut fit,
+            mut residuals,
+            scale,
+            ..
+        } = self.estimate(fit)?;
+        let (values, rows) = (
+            self.design.matrix.to_columns(self.context)?,
+            residuals.len(),
+        );
         for dummy in dummies.filter(|dummy| self.design.intercept || dummy.spread.centre == 0.0) {
             let offsets = values[dummy.column * rows..][..rows]
                 .iter()
                 .map(|value| value - dummy.spread.centre);
             let own = try_collect(offsets.enumerate().filter(|&(_, offset)| offset != 0.0))?;
-            let step =
-                median(self.context, &own, |&(row, offset)| bounded(residuals[row] / offset))?;
+            let step = median(self.context, &own, |&(row, offset)| {
+                bounded(residuals[row] / offset)
+            })?;
             let rho = |step: f64| {
                 let values = try_collect(
-                    own.iter().map(|&(row, offset)| bounded(residuals[row] - step * offset)),
+                    own.iter()
+                        .map(|&(row, offset)| bounded(residuals[row] - step * offset)),
                 )?;
                 Ok::<_, crate::Error>(
-                    Residuals { context: self.context, values: &values, counts: None }
-                        .sums(LEVEL_REACH * scale)?
-                        .rho,
+                    Residuals {
+                        context: self.context,
+                        values: &values,
+                        counts: None,
+                    }
+                    .sums(LEVEL_REACH * scale)?
+                    .rho,
                 )
             };
             if rho(step)? < rho(0.0)? - 0.5 {
@@ -246,7 +326,9 @@ impl<'a> Data<'a> {
     /// Refines the starts, and returns the different ones in the order of their scales.
     fn race(&self, starts: Vec<LinearModel>, steps: usize) -> Result<Vec<LinearModel>> {
         let mut estimates = self.context.map(starts.into_iter(), |fit| {
-            Ok(self.descend(self.estimate(fit)?, None, steps, SECOND_ROUND_TOLERANCE)?.0)
+            Ok(self
+                .descend(self.estimate(fit)?, None, steps, SECOND_ROUND_TOLERANCE)?
+                .0)
         })?;
         estimates.sort_by(|a, b| a.scale.total_cmp(&b.scale));
         let mut distinct: Vec<Estimate> = Vec::new();
@@ -273,12 +355,18 @@ impl<'a> Data<'a> {
         let mut weights = Buffer::zeroed(self.design.rows())?;
         for step in 1..=steps {
             let (scale, rounding) = (estimate.scale, self.rounding(&estimate.fit));
-            let (residuals, own_reach) =
-                (self.of(&estimate.residuals), reach.unwrap_or(SCALE_REACH * scale));
+            let (residuals, own_reach) = (
+                self.of(&estimate.residuals),
+                reach.unwrap_or(SCALE_REACH * scale),
+            );
             residuals.weigh(own_reach, &mut weights)?;
             let rows = Rows::Weighted(&weights);
-            let Some(refit) =
-                self.design.fit(self.context, self.responses, rows, Some(&estimate.fit.terms))?
+            let Some(refit) = self.design.fit(
+                self.context,
+                self.responses,
+                rows,
+                Some(&estimate.fit.terms),
+            )?
             else {
                 return Ok((estimate, step, true));
             };
@@ -317,11 +405,17 @@ impl<'a> Data<'a> {
         let residuals = self.residuals(&fit)?;
         let objective = match reach {
             None => {
-                self.of(&residuals).scale(self.target, Some(from.scale), self.rounding(&fit))?
+                self.of(&residuals)
+                    .scale(self.target, Some(from.scale), self.rounding(&fit))?
             }
             Some(reach) => self.of(&residuals).sums(reach)?.rho,
         };
-        Ok(Estimate { fit, residuals, scale: reach.map_or(objective, |_| from.scale), objective })
+        Ok(Estimate {
+            fit,
+            residuals,
+            scale: reach.map_or(objective, |_| from.scale),
+            objective,
+        })
     }
 
     /// The largest move among the rows that have a weight.

@@ -31,7 +31,12 @@ pub fn fit_ransac<L: Learner>(
     callbacks: Option<&dyn Callbacks<L::Fit>>,
     settings: Settings,
 ) -> Result<(Outcome<L::Fit>, Weighting)> {
-    let problem = Problem { context, learner, callbacks, settings };
+    let problem = Problem {
+        context,
+        learner,
+        callbacks,
+        settings,
+    };
     match settings.threshold {
         Some(threshold) => {
             let search = problem.search(learner.responses().weights.as_deref())?;

@@ -48,7 +48,12 @@ pub(super) fn observations<'s, R: Regressor>(
     target: usize,
 ) -> Observations<'s> {
     let fitted = sample.of_target(fitted, target);
-    Observations { y: sample.y(target), fitted, counts: &sample.counts, size: sample.size }
+    Observations {
+        y: sample.y(target),
+        fitted,
+        counts: &sample.counts,
+        size: sample.size,
+    }
 }
 
 impl<F: Clone> Candidate<F> {
@@ -67,10 +72,23 @@ impl<F: Clone> Candidate<F> {
         };
         let fitted = sample.fitted(&trial.fit)?;
         let mixture = |(target, &bounds)| {
-            Ok(Mixture::new(sample.scale(&fitted, target, quantile)?, share, bounds))
+            Ok(Mixture::new(
+                sample.scale(&fitted, target, quantile)?,
+                share,
+                bounds,
+            ))
         };
-        let mixtures = bounds.iter().enumerate().map(mixture).collect::<Result<_>>()?;
-        Ok(Self { trial, mixtures, summaries: Vec::new(), fitted })
+        let mixtures = bounds
+            .iter()
+            .enumerate()
+            .map(mixture)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            trial,
+            mixtures,
+            summaries: Vec::new(),
+            fitted,
+        })
     }
 
     /// Gives the outliers of each target a line. `None` if no target has enough of them.
@@ -117,7 +135,10 @@ impl<F: Clone> Candidate<F> {
     }
 
     pub fn inlier_share(&self) -> f64 {
-        self.summaries.iter().map(|summary| summary.inlier_share).fold(1.0, f64::min)
+        self.summaries
+            .iter()
+            .map(|summary| summary.inlier_share)
+            .fold(1.0, f64::min)
     }
 
     /// For a sample of `size` rows.

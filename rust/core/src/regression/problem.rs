@@ -43,14 +43,23 @@ pub(super) struct Problem<'a, L: Learner> {
 impl<L: Learner> Problem<'_, L> {
     /// A search that draws rows by these weights.
     pub fn search<'s>(&'s self, weights: Option<&'s [f64]>) -> Result<Search<'s, Self>> {
-        let sampler =
-            Sampler::new(self.learner.responses().rows(), weights, self.settings.min_samples)?;
+        let sampler = Sampler::new(
+            self.learner.responses().rows(),
+            weights,
+            self.settings.min_samples,
+        )?;
         let search = Search::new(self.context, self, sampler, self.settings.limits);
-        Ok(if self.callbacks.is_some() { search.one_by_one() } else { search })
+        Ok(if self.callbacks.is_some() {
+            search.one_by_one()
+        } else {
+            search
+        })
     }
 
     pub fn accepts_model(&self, model: &L::Fit, sample: &[u32]) -> Result<bool> {
-        self.callbacks.map_or(Ok(true), |callbacks| callbacks.is_model_valid(model, sample))
+        self.callbacks.map_or(Ok(true), |callbacks| {
+            callbacks.is_model_valid(model, sample)
+        })
     }
 
     /// `None` if the fit overflows, or the caller rejects it.
@@ -63,13 +72,17 @@ impl<L: Learner> Problem<'_, L> {
 
     pub fn predictions(&self, model: &L::Fit) -> Result<Buffer<f64>> {
         let mut predictions = Buffer::zeroed(self.learner.responses().values.len())?;
-        self.learner.predict(self.context, model, &mut predictions)?;
+        self.learner
+            .predict(self.context, model, &mut predictions)?;
         Ok(predictions)
     }
 
     /// The caller's loss for each row, if it has one of its own.
     pub fn custom_losses(&self, predictions: &[f64]) -> Result<Option<Vec<f64>>> {
-        let Some(callbacks) = self.callbacks.filter(|_| self.settings.loss == Loss::Custom) else {
+        let Some(callbacks) = self
+            .callbacks
+            .filter(|_| self.settings.loss == Loss::Custom)
+        else {
             return Ok(None);
         };
         let mut losses = zeroed_vec(self.learner.responses().rows())?;
@@ -92,21 +105,26 @@ impl<L: Learner> Problem<'_, L> {
                 let marked = vectorized!(self.context, {
                     let mut summed = [0.0; BLOCK];
                     for (target, fitted) in predictions.chunks_exact(responses.rows()).enumerate() {
-                        let pairs = responses.target(target)[start..].iter().zip(&fitted[start..]);
+                        let pairs = responses.target(target)[start..]
+                            .iter()
+                            .zip(&fitted[start..]);
                         for (sum, (y, fitted)) in summed.iter_mut().zip(pairs) {
                             let error = (y - fitted).abs();
                             *sum += if is_squared { error * error } else { error };
                         }
                     }
-                    let losses = custom.as_ref().map_or(&summed[..], |losses| &losses[start..]);
+                    let losses = custom
+                        .as_ref()
+                        .map_or(&summed[..], |losses| &losses[start..]);
                     mark_within(losses, threshold, inliers)
                 });
                 (count, changed) = (count + marked.count, changed | marked.has_changed);
             }
             Ok((count, changed))
         })?;
-        let (count, has_changed) =
-            pieces.into_iter().fold((0, false), |all, piece| (all.0 + piece.0, all.1 | piece.1));
+        let (count, has_changed) = pieces
+            .into_iter()
+            .fold((0, false), |all, piece| (all.0 + piece.0, all.1 | piece.1));
         Ok(Marked { count, has_changed })
     }
 
@@ -119,7 +137,10 @@ impl<L: Learner> Problem<'_, L> {
         term: impl Fn(f64, f64) -> f64,
     ) -> f64 {
         let responses = self.learner.responses();
-        let (y, fitted) = (responses.target(target), &predictions[target * inliers.len()..]);
+        let (y, fitted) = (
+            responses.target(target),
+            &predictions[target * inliers.len()..],
+        );
         // Several sums at once, and no branch, since half of the rows may be outliers.
         let mut sums = [0.0; 4];
         for (row, ((&y, &fitted), &is_inlier)) in y.iter().zip(fitted).zip(inliers).enumerate() {
@@ -137,7 +158,9 @@ impl<L: Learner> Problem<'_, L> {
         let mut inliers = zeroed_vec(responses.rows())?;
         self.mark(&predictions, threshold, &mut inliers)?;
         let squares = |target| {
-            self.inlier_sum(&predictions, &inliers, target, |y, fitted| (y - fitted).powi(2))
+            self.inlier_sum(&predictions, &inliers, target, |y, fitted| {
+                (y - fitted).powi(2)
+            })
         };
         Ok(Support {
             weight: self.inlier_sum(&predictions, &inliers, 0, |_, _| 1.0),
@@ -156,7 +179,10 @@ impl<L: Learner> Problem<'_, L> {
                 self.inlier_sum(&predictions, inliers, target, term)
             };
             let mean = sum(&|y, _| y) / sum(&|_, _| 1.0);
-            match (sum(&|y, fitted| (y - fitted).powi(2)), sum(&|y, _| (y - mean).powi(2))) {
+            match (
+                sum(&|y, fitted| (y - fitted).powi(2)),
+                sum(&|y, _| (y - mean).powi(2)),
+            ) {
                 (0.0, _) => 1.0,
                 (_, 0.0) => 0.0,
                 (unexplained, total) => 1.0 - unexplained / total,
@@ -173,7 +199,10 @@ fn mark_within(losses: &[f64], threshold: f64, inliers: &mut [bool]) -> Marked {
         has_changed |= std::mem::replace(is_inlier, loss <= threshold) != (loss <= threshold);
         count += u32::from(loss <= threshold);
     }
-    Marked { count: count as usize, has_changed }
+    Marked {
+        count: count as usize,
+        has_changed,
+    }
 }
 
 impl<L: Learner> Model for Problem<'_, L> {
@@ -187,17 +216,25 @@ impl<L: Learner> Model for Problem<'_, L> {
 
     fn propose(&self, sampler: &Sampler, random: &mut Random) -> Result<Proposal<L::Fit>> {
         let (sample, fitted) = self.learner.draw(self.context, sampler, random)?;
-        if !self.callbacks.map_or(Ok(true), |callbacks| callbacks.is_data_valid(&sample))? {
+        if !self
+            .callbacks
+            .map_or(Ok(true), |callbacks| callbacks.is_data_valid(&sample))?
+        {
             return Ok(Proposal::InvalidData);
         }
         let fit = match fitted {
-            None => self.learner.fit(self.context, Rows::Listed(&sample), None)?,
+            None => self
+                .learner
+                .fit(self.context, Rows::Listed(&sample), None)?,
             fitted => fitted,
         };
         Ok(match fit {
             None => Proposal::Failed,
             Some(fit) if !self.accepts_model(&fit, &sample)? => Proposal::InvalidModel,
-            Some(fit) => Proposal::Valid(Trial { fit, sample: sample.into() }),
+            Some(fit) => Proposal::Valid(Trial {
+                fit,
+                sample: sample.into(),
+            }),
         })
     }
 
@@ -210,14 +247,24 @@ impl<L: Learner> Model for Problem<'_, L> {
     }
 
     fn supports(&self, fits: &[&L::Fit], threshold: f64, to_beat: f64) -> Result<Vec<Support>> {
-        match self.learner.supports(self.context, fits, self.settings.loss, threshold, to_beat)? {
+        match self
+            .learner
+            .supports(self.context, fits, self.settings.loss, threshold, to_beat)?
+        {
             Some(supports) => Ok(supports),
-            None => fits.iter().map(|fit| self.support(fit, threshold)).collect(),
+            None => fits
+                .iter()
+                .map(|fit| self.support(fit, threshold))
+                .collect(),
         }
     }
 
     fn is_good_enough(&self, fit: &L::Fit, threshold: f64) -> Result<bool> {
-        let Settings { stop_n_inliers, stop_score, .. } = self.settings;
+        let Settings {
+            stop_n_inliers,
+            stop_score,
+            ..
+        } = self.settings;
         if stop_n_inliers == f64::INFINITY && stop_score == f64::INFINITY {
             return Ok(false);
         }

@@ -40,11 +40,17 @@ impl Exclusions {
     /// Marks the rows without a say. Empty if there are none.
     pub fn mask(&self, context: &Context, whole: &impl Regressor) -> Result<Vec<bool>> {
         let is_empty = self.remote.is_empty() && self.stuck.is_empty();
-        let mut mask = zeroed_vec(if is_empty { 0 } else { whole.responses().rows() })?;
+        let mut mask = zeroed_vec(if is_empty {
+            0
+        } else {
+            whole.responses().rows()
+        })?;
         if let Some(design) = whole.design().filter(|_| !self.remote.is_empty()) {
             design.rows_within(context, &self.remote, &mut mask)?;
         }
-        self.spared.iter().for_each(|&row| mask[row as usize] = false);
+        self.spared
+            .iter()
+            .for_each(|&row| mask[row as usize] = false);
         for &(target, stuck) in &self.stuck {
             let rows = mask.iter_mut().zip(whole.responses().target(target));
             rows.for_each(|(is_out, &y)| *is_out |= y == stuck);
@@ -77,10 +83,22 @@ pub(super) fn screen<R: Regressor>(mut sample: Sample<R>, rows: usize) -> Result
         }
     }
     let (near_share, mut least_scales) = (share, Vec::new());
-    for (target, Ties { step, is_lattice, atom }) in ties.into_iter().enumerate() {
+    for (
+        target,
+        Ties {
+            step,
+            is_lattice,
+            atom,
+        },
+    ) in ties.into_iter().enumerate()
+    {
         let is_rounded = is_lattice
             || (step > 0.0 && sample.depends_on_x(&vec![1.0; sample.len()], target, 0.0)?);
-        let mut least_scale = if is_rounded { ROUNDING_SCALE * step } else { 0.0 };
+        let mut least_scale = if is_rounded {
+            ROUNDING_SCALE * step
+        } else {
+            0.0
+        };
         if let Some(atom) = atom {
             let is_other = |at: usize| sample.y(target)[at] != atom;
             match judge_atom(&sample, target, atom, least_scale)? {
@@ -95,7 +113,13 @@ pub(super) fn screen<R: Regressor>(mut sample: Sample<R>, rows: usize) -> Result
         }
         least_scales.push(least_scale);
     }
-    Ok(Screened { sample, exclusions, share, near_share, least_scales })
+    Ok(Screened {
+        sample,
+        exclusions,
+        share,
+        near_share,
+        least_scales,
+    })
 }
 
 /// A rough fit to some of the rows: its predictions for all, and the noise of each target.
@@ -104,13 +128,18 @@ fn pilot<R: Regressor>(
     is_used: impl Fn(usize) -> bool,
 ) -> Result<Option<(Vec<f64>, Vec<f64>)>> {
     let part = sample.filter(is_used)?;
-    let Some(fit) = huber(&part)? else { return Ok(None) };
+    let Some(fit) = huber(&part)? else {
+        return Ok(None);
+    };
     let fitted = part.fitted(&fit)?;
     let scale = |target| {
         let least = part.regressor.rounding(&fit, target).max(f64::MIN_POSITIVE);
         Ok(part.scale(&fitted, target, 0.5)?.max(least))
     };
-    Ok(Some((sample.fitted(&fit)?, (0..sample.targets()).map(scale).collect::<Result<_>>()?)))
+    Ok(Some((
+        sample.fitted(&fit)?,
+        (0..sample.targets()).map(scale).collect::<Result<_>>()?,
+    )))
 }
 
 /// Drops each remote group that one plane cannot hold together with the near rows.
@@ -123,8 +152,14 @@ fn screen_leverage<R: Regressor>(
 ) -> Result<Vec<bool>> {
     let (context, mut is_kept) = (sample.context, vec![true; sample.len()]);
     let (suspects, is_near) = suspects(sample, design, atom)?;
-    let pilot = if suspects.is_empty() { None } else { pilot(sample, |at| is_near[at])? };
-    let Some((fitted, scales)) = pilot else { return Ok(is_kept) };
+    let pilot = if suspects.is_empty() {
+        None
+    } else {
+        pilot(sample, |at| is_near[at])?
+    };
+    let Some((fitted, scales)) = pilot else {
+        return Ok(is_kept);
+    };
     let leverages = design.leverages(
         context,
         &design.weighted_triangle(
@@ -161,7 +196,9 @@ fn screen_leverage<R: Regressor>(
                 let is_predicted =
                     (0..sample.targets()).all(|target| residual(target, at).abs() < reach);
                 is_kept[at] = is_predicted && GOOD_LEVERAGE.contains(&leverages[at]);
-                exclusions.spared.extend(is_kept[at].then_some(sample.rows[at]));
+                exclusions
+                    .spared
+                    .extend(is_kept[at].then_some(sample.rows[at]));
             }
         }
     }
@@ -179,7 +216,11 @@ fn allowance(group: &RemoteGroup, sampled: f64) -> f64 {
         2.5 + 0.3 * members
     };
     // Slips seldom agree to the last digit, as the replicates of a designed level do.
-    if group.is_tied && members > 2.0 { 2.0 * allowance } else { allowance }
+    if group.is_tied && members > 2.0 {
+        2.0 * allowance
+    } else {
+        allowance
+    }
 }
 
 /// The remote groups that are not plainly sound, farthest first, for as long as most rows stay near.
@@ -192,12 +233,18 @@ fn suspects<R: Regressor>(
     let crowd =
         atom.filter(|&atom| sample.count(|at| y[at] == atom) > CROWDING_SHARE * sample.size);
     let counted = try_collect(y.iter().map(|&y| Some(y) != crowd))?;
-    let mut groups = remote_groups(sample.context, design, sample.regressor.responses(), &counted)?;
+    let mut groups = remote_groups(
+        sample.context,
+        design,
+        sample.regressor.responses(),
+        &counted,
+    )?;
     groups.sort_by(|a, b| b.distance.total_cmp(&a.distance));
 
     let mut is_near = vec![true; sample.len()];
-    let mut spare =
-        sample.len().saturating_sub(sample.len().div_ceil(2).max(2 * design.unknowns()));
+    let mut spare = sample
+        .len()
+        .saturating_sub(sample.len().div_ceil(2).max(2 * design.unknowns()));
     groups.retain(|group| {
         let is_suspect = group.is_otherwise_ordinary
             || !group.continues_a_trend
@@ -237,12 +284,24 @@ fn judge_atom<R: Regressor>(
     {
         return Ok(Atom::Level);
     }
-    let Some((fitted, scales)) = pilot(sample, |at| y[at] != atom)? else { return Ok(Atom::Level) };
-    let at_atom = sample.of_target(&fitted, target).iter().zip(y).filter(|(_, y)| **y == atom);
+    let Some((fitted, scales)) = pilot(sample, |at| y[at] != atom)? else {
+        return Ok(Atom::Level);
+    };
+    let at_atom = sample
+        .of_target(&fitted, target)
+        .iter()
+        .zip(y)
+        .filter(|(_, y)| **y == atom);
     let at_atom = try_collect(at_atom.map(|(fitted, _)| *fitted))?;
     let deciles = [at_atom.len() / 10, at_atom.len() * 9 / 10];
     let [low, high] = order_statistics(sample.context, &at_atom, |&fitted| fitted, deciles)?;
     let is_minority = 2.0 * sample.count(|at| y[at] == atom) < sample.size;
     let is_stuck = is_minority && high - low > STUCK_SPREAD * scales[target].max(least_scale);
-    Ok(if is_stuck { Atom::Stuck } else { Atom::Floor { noise: scales[target] } })
+    Ok(if is_stuck {
+        Atom::Stuck
+    } else {
+        Atom::Floor {
+            noise: scales[target],
+        }
+    })
 }

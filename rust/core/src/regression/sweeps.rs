@@ -75,7 +75,10 @@ impl Track<'_> {
         for (residual, value) in residuals.iter_mut().zip(&self.values) {
             *residual = bounded(*residual - step * value);
         }
-        terms.iter_mut().zip(&self.direction.terms).for_each(|(term, along)| *term += step * along);
+        terms
+            .iter_mut()
+            .zip(&self.direction.terms)
+            .for_each(|(term, along)| *term += step * along);
     }
 }
 
@@ -96,19 +99,37 @@ impl Fitter<'_> {
     fn slope(&self, x: &Sorted, y: &[f64]) -> Result<f64> {
         let point = |at: usize| match x[at] {
             (x, row) if row < y.len() => Point { x, y: y[row] },
-            (x, image) => Point { x, y: -y[image - y.len()] },
+            (x, image) => Point {
+                x,
+                y: -y[image - y.len()],
+            },
         };
-        let slope = PairSlopes::new(self.context, x.len(), point)?.expecting(0.0).median()?;
+        let slope = PairSlopes::new(self.context, x.len(), point)?
+            .expecting(0.0)
+            .median()?;
         Ok(if slope.is_finite() { slope } else { 0.0 })
     }
 
     fn sorted(&self, x: &[f64]) -> Result<Sorted> {
-        let len = if self.design.intercept { x.len() } else { 2 * x.len() };
-        sorted(self.context, len, |at| if at < x.len() { x[at] } else { -x[at - x.len()] })
+        let len = if self.design.intercept {
+            x.len()
+        } else {
+            2 * x.len()
+        };
+        sorted(self.context, len, |at| {
+            if at < x.len() {
+                x[at]
+            } else {
+                -x[at - x.len()]
+            }
+        })
     }
 
     fn matrix_of(&self, rows: &[u32]) -> Result<Matrix<'static>> {
-        Ok(Matrix::from_columns(rows.len(), self.design.matrix.copy_rows(self.context, rows)?))
+        Ok(Matrix::from_columns(
+            rows.len(),
+            self.design.matrix.copy_rows(self.context, rows)?,
+        ))
     }
 
     pub fn combine(&self, matrix: &Matrix, terms: &[f64]) -> Result<Vec<f64>> {
@@ -170,9 +191,13 @@ impl Fitter<'_> {
 
     pub fn decorrelate(&self, rows: &[u32]) -> Result<Vec<Direction>> {
         let matrix = self.matrix_of(rows)?;
-        let with_values =
-            |axis: Direction| self.combine(&matrix, &axis.terms).map(|values| (axis, values));
-        let mut columns = self.context.map(self.axes(rows)?.into_iter(), with_values)?;
+        let with_values = |axis: Direction| {
+            self.combine(&matrix, &axis.terms)
+                .map(|values| (axis, values))
+        };
+        let mut columns = self
+            .context
+            .map(self.axes(rows)?.into_iter(), with_values)?;
         let mut basis = Vec::new();
         for done in 1..=columns.len() {
             let (earlier, later) = columns.split_at_mut(done);
@@ -202,10 +227,24 @@ impl Fitter<'_> {
 
     fn track<'d>(&self, matrix: &Matrix, direction: &'d Direction) -> Result<Track<'d>> {
         let values = self.combine(matrix, &direction.terms)?;
-        let Spread { centre, deviation, .. } = Spread::of(self.context, &values)?;
-        let size = deviation + if self.design.intercept { 0.0 } else { centre.abs() };
+        let Spread {
+            centre, deviation, ..
+        } = Spread::of(self.context, &values)?;
+        let size = deviation
+            + if self.design.intercept {
+                0.0
+            } else {
+                centre.abs()
+            };
         let sorted = self.sorted(&values)?;
-        Ok(Track { direction, values, sorted, size, damping: 1.0, last_slope: 0.0 })
+        Ok(Track {
+            direction,
+            values,
+            sorted,
+            size,
+            damping: 1.0,
+            last_slope: 0.0,
+        })
     }
 
     /// Adds to each direction the slope of the residuals along it, until a whole sweep moves the
@@ -221,7 +260,11 @@ impl Fitter<'_> {
         let mut tracks = context.map(basis.iter(), |direction| self.track(&matrix, direction))?;
         let (discrete, continuous) =
             tracks.split_at_mut(basis.partition_point(|direction| direction.is_discrete));
-        let together = if rows.len() < ROWS_TO_MOVE_TOGETHER { 1 } else { DIRECTIONS_TOGETHER };
+        let together = if rows.len() < ROWS_TO_MOVE_TOGETHER {
+            1
+        } else {
+            DIRECTIONS_TOGETHER
+        };
         let mut residuals = self.residuals(&matrix, rows, terms)?;
         let slack = 1.0 + SLACK + self.design.unknowns() as f64 / rows.len() as f64;
         let most_error =
@@ -229,7 +272,10 @@ impl Fitter<'_> {
         let (mut sweeps, mut settled) = (0, false);
         while sweeps < patience.sweeps && !settled {
             let mut largest_move: f64 = 0.0;
-            for tracks in discrete.chunks_mut(1).chain(continuous.chunks_mut(together)) {
+            for tracks in discrete
+                .chunks_mut(1)
+                .chain(continuous.chunks_mut(together))
+            {
                 context.check()?;
                 let slopes =
                     context.map(tracks.iter(), |track| self.slope(&track.sorted, &residuals))?;
@@ -253,8 +299,11 @@ impl Fitter<'_> {
         if self.design.intercept {
             let last = terms.len() - 1;
             terms[last] = 0.0;
-            terms[last] =
-                median(context, &self.residuals(&matrix, rows, terms)?, |&residual| residual)?;
+            terms[last] = median(
+                context,
+                &self.residuals(&matrix, rows, terms)?,
+                |&residual| residual,
+            )?;
         }
         Ok((sweeps, settled))
     }

@@ -67,7 +67,12 @@ fn fit_one_feature(
     intercept: bool,
 ) -> Result<TheilSenFit> {
     let terms = median_line(context, x, y, intercept)?.into();
-    Ok(TheilSenFit { terms, inliers: None, sweeps: 1, settled: true })
+    Ok(TheilSenFit {
+        terms,
+        inliers: None,
+        sweeps: 1,
+        settled: true,
+    })
 }
 
 fn fit_several_features(
@@ -99,10 +104,18 @@ fn fit_several_features(
 
     let responses = Responses::new(context, rows, &y, None, settings.epsilons.1)?;
     let linear = Linear::new(design, responses);
-    let limits = Limits { seed: settings.seed, max_trials: TRIALS, ..Limits::default() };
+    let limits = Limits {
+        seed: settings.seed,
+        max_trials: TRIALS,
+        ..Limits::default()
+    };
     let search = Settings::new(linear.design.unknowns().min(rows), limits);
-    let (outcome, Weighting { excluded, .. }) =
-        automatic::fit(&Problem { context, learner: &linear, callbacks: None, settings: search })?;
+    let (outcome, Weighting { excluded, .. }) = automatic::fit(&Problem {
+        context,
+        learner: &linear,
+        callbacks: None,
+        settings: search,
+    })?;
     let consensus = outcome.consensus.ok_or_else(overflow)?;
     let (mut terms, mut used) = (consensus.fit.terms, try_collect(0..rows as u32)?);
     let is_used =
@@ -111,31 +124,55 @@ fn fit_several_features(
         used.retain(is_used);
     }
 
-    let Linear { design, responses, .. } = &linear;
-    let fitter = Fitter { context, design, values: &values, responses };
+    let Linear {
+        design, responses, ..
+    } = &linear;
+    let fitter = Fitter {
+        context,
+        design,
+        values: &values,
+        responses,
+    };
     let size = subsample_size(design.features.len());
     let basis = fitter.decorrelate(&try_collect(
-        Random::new(0, 0).spread(size, used.len()).map(|at| used[at]),
+        Random::new(0, 0)
+            .spread(size, used.len())
+            .map(|at| used[at]),
     )?)?;
-    let patience = Patience { sweeps: settings.max_sweeps, tolerance: settings.tolerance };
+    let patience = Patience {
+        sweeps: settings.max_sweeps,
+        tolerance: settings.tolerance,
+    };
     let (sweeps, settled) = fitter.sweep(&basis, &used, &mut terms, patience)?;
     let mut inliers = zeroed_vec(rows)?;
-    used.iter().for_each(|&row| inliers[order[row as usize] as usize] = true);
-    Ok(TheilSenFit { terms, inliers: Some(inliers), sweeps, settled })
+    used.iter()
+        .for_each(|&row| inliers[order[row as usize] as usize] = true);
+    Ok(TheilSenFit {
+        terms,
+        inliers: Some(inliers),
+        sweeps,
+        settled,
+    })
 }
 
 /// An order of the rows that depends on their values alone, so that the subsample does too.
 fn canonical_order(context: &Context, matrix: &Matrix, y: &[f64]) -> Result<Vec<u32>> {
-    let mut order =
-        try_collect(sorted(context, y.len(), |row| y[row])?.iter().map(|&(_, row)| row as u32))?;
-    for ties in
-        order.chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize]).filter(|ties| ties.len() > 1)
+    let mut order = try_collect(
+        sorted(context, y.len(), |row| y[row])?
+            .iter()
+            .map(|&(_, row)| row as u32),
+    )?;
+    for ties in order
+        .chunk_by_mut(|&a, &b| y[a as usize] == y[b as usize])
+        .filter(|ties| ties.len() > 1)
     {
         let values = matrix.copy_rows(context, ties)?;
         let row = |at: usize| values[at..].iter().step_by(ties.len());
         let mut places = try_collect(0..ties.len())?;
         places.sort_unstable_by(|&a, &b| {
-            row(a).partial_cmp(row(b)).unwrap_or(std::cmp::Ordering::Equal)
+            row(a)
+                .partial_cmp(row(b))
+                .unwrap_or(std::cmp::Ordering::Equal)
         });
         let by_features = try_collect(places.into_iter().map(|at| ties[at]))?;
         ties.copy_from_slice(&by_features);

@@ -82,7 +82,10 @@ impl Residuals<'_> {
             )
         };
         let (floor, ceiling) = (least.ln(), (f64::MAX / 16.0).ln());
-        let mut log = guess.map_or_else(rough, Ok)?.ln().clamp(floor, ceiling.max(floor));
+        let mut log = guess
+            .map_or_else(rough, Ok)?
+            .ln()
+            .clamp(floor, ceiling.max(floor));
         let (mut low, mut high, mut longest) = (f64::NEG_INFINITY, ceiling, 1.0);
         for _ in 0..MOST_STEPS {
             let sums = self.sums(SCALE_REACH * log.exp())?;
@@ -98,7 +101,11 @@ impl Residuals<'_> {
             }
             let next = (log + newton.clamp(-longest, longest)).max(floor);
             longest *= if newton.abs() > longest { 2.0 } else { 1.0 };
-            log = if low < next && next < high { next } else { low.max(floor).midpoint(high) };
+            log = if low < next && next < high {
+                next
+            } else {
+                low.max(floor).midpoint(high)
+            };
         }
         Ok(log.exp())
     }
@@ -119,5 +126,8 @@ pub fn bisquare_reach(efficiency: f64) -> f64 {
         }
         slope * slope / squares
     };
-    minimise(0.0..7.0, 1e-8, |log| (efficiency_at(log.exp()) - efficiency).abs()).exp()
+    minimise(0.0..7.0, 1e-8, |log| {
+        (efficiency_at(log.exp()) - efficiency).abs()
+    })
+    .exp()
 }

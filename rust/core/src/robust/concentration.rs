@@ -43,7 +43,9 @@ pub(crate) fn concentrate<R: Regressor>(
         if step == MOST_STEPS || spread >= STALL.sqrt() * previous {
             break;
         }
-        distances.iter_mut().for_each(|distance| *distance = f64::from(*distance <= limit));
+        distances
+            .iter_mut()
+            .for_each(|distance| *distance = f64::from(*distance <= limit));
         match sample.refit(&distances, Some(&fit))? {
             Some(refitted) => fit = refitted,
             None => break,

@@ -46,15 +46,27 @@ impl Psi {
         let (weight, reach) = match self {
             Self::Skipped { cut } => (1.0, cut),
             Self::Bisquare { reach } => (bisquare_weight(residual * reach.recip()), reach),
-            Self::Student { scale, freedom, cut } => {
+            Self::Student {
+                scale,
+                freedom,
+                cut,
+            } => {
                 let spread =
                     |distance: f64| 1.0 + (distance * scale.recip()).powi(2) * freedom.recip();
                 let fourth = (spread(residual) * spread(cut).recip()).powi(4);
-                let odds = if freedom < 8.0 { fourth } else { fourth.powi(4) };
+                let odds = if freedom < 8.0 {
+                    fourth
+                } else {
+                    fourth.powi(4)
+                };
                 ((spread(residual) * (1.0 + odds)).recip(), cut)
             }
         };
-        if residual.abs() <= reach { residual * weight } else { 0.0 }
+        if residual.abs() <= reach {
+            residual * weight
+        } else {
+            0.0
+        }
     }
 
     /// The smoothed slope of psi at each residual.
@@ -113,7 +125,10 @@ pub fn sandwich(
 ) -> Result<Sandwich> {
     let rows = residuals.len();
     let count = |row: usize| counts.map_or(1.0, |counts| counts[row]);
-    let (slopes, mut weights) = (psi.slopes(context, residuals, noise)?, Buffer::zeroed(rows)?);
+    let (slopes, mut weights) = (
+        psi.slopes(context, residuals, noise)?,
+        Buffer::zeroed(rows)?,
+    );
     let mut triangle_of = |weight: &(dyn Fn(std::ops::Range<usize>, &mut [f64]) + Sync)| {
         context.fill(&mut weights, CHUNK, |place, out| {
             weight(place, out);
@@ -124,7 +139,9 @@ pub fn sandwich(
     let part = |side: f64| {
         let slopes = &slopes;
         move |place: std::ops::Range<usize>, out: &mut [f64]| {
-            place.zip(out).for_each(|(row, out)| *out = (side * slopes[row]).max(0.0) * count(row));
+            place
+                .zip(out)
+                .for_each(|(row, out)| *out = (side * slopes[row]).max(0.0) * count(row));
         }
     };
     let (rising, falling) = (triangle_of(&part(1.0))?, triangle_of(&part(-1.0))?);
@@ -173,11 +190,18 @@ impl Pooled {
             size += 1.0;
         }
         let is_inverse = size * (weighted / plain).ln() < logs;
-        Self { square: if is_inverse { weighted } else { plain } / size, is_inverse }
+        Self {
+            square: if is_inverse { weighted } else { plain } / size,
+            is_inverse,
+        }
     }
 
     fn times_count(&self, count: f64) -> f64 {
-        if self.is_inverse { self.square } else { self.square * count }
+        if self.is_inverse {
+            self.square
+        } else {
+            self.square * count
+        }
     }
 }
 
@@ -189,7 +213,9 @@ pub fn noise_of(
     unknowns: usize,
 ) -> Result<f64> {
     let rough = try_collect(
-        Random::new(0, 0).spread(ROUGH_ROWS, residuals.len()).filter(|&row| inliers[row]),
+        Random::new(0, 0)
+            .spread(ROUGH_ROWS, residuals.len())
+            .filter(|&row| inliers[row]),
     )?;
     let mut noise = median(context, &rough, |&row| residuals[row].abs())? / NORMAL_MAD;
     for _ in 0..NOISE_STEPS {

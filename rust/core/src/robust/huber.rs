@@ -22,15 +22,21 @@ pub(crate) fn huber<R: Regressor>(sample: &Sample<R>) -> Result<Option<R::Fit>> 
         let mut weights = sample.distances(fitted);
         // The limit keeps the other rows in sight where most are fitted exactly.
         let least = (1e-9 * spreads[0].deviation).max(f64::MIN_POSITIVE);
-        let knee = sample.order_statistic(&weights, sample.len() / 2)?.clamp(least, f64::MAX);
+        let knee = sample
+            .order_statistic(&weights, sample.len() / 2)?
+            .clamp(least, f64::MAX);
         vectorized!(sample.context, {
-            weights.iter_mut().for_each(|distance| *distance = knee / distance.max(knee));
+            weights
+                .iter_mut()
+                .for_each(|distance| *distance = knee / distance.max(knee));
             // Gross outliers would pull the first fit as hard as any row, and so slow the rest.
             if step == 0 {
                 weights.iter_mut().for_each(|weight| *weight *= *weight);
             }
         });
-        let Some(refitted) = sample.refit(&weights, fit.as_ref())? else { break };
+        let Some(refitted) = sample.refit(&weights, fit.as_ref())? else {
+            break;
+        };
         fitted = sample.fitted(&refitted)?;
         fit = Some(refitted);
     }

@@ -59,7 +59,12 @@ pub(crate) fn remote_groups(
     let column = |feature: usize| &values[design.features[feature].column * rows..][..rows];
     let features = 0..design.features.len();
     let mut groups = context.map(features.clone(), |feature| {
-        groups_of(context, design.features[feature].column, column(feature), counted)
+        groups_of(
+            context,
+            design.features[feature].column,
+            column(feature),
+            counted,
+        )
     })?;
     if groups.iter().any(|groups| !groups.is_empty()) {
         let targets = (0..responses.targets()).map(|target| responses.target(target));
@@ -67,7 +72,10 @@ pub(crate) fn remote_groups(
         let ranks = context.map(all.into_iter(), |values| standard_ranks(context, values))?;
         context.map(groups.iter_mut().enumerate(), |(feature, groups)| {
             let mut is_near = vec![true; rows];
-            groups.iter().flat_map(|group| &group.members).for_each(|&row| is_near[row] = false);
+            groups
+                .iter()
+                .flat_map(|group| &group.members)
+                .for_each(|&row| is_near[row] = false);
             let near = try_collect((0..rows).filter(|&row| is_near[row]))?;
             for group in groups {
                 group.compare(&near, &ranks, feature, design.features.len());
@@ -85,7 +93,13 @@ fn groups_of(
     values: &[f64],
     counted: &[bool],
 ) -> Result<Vec<RemoteGroup>> {
-    let mut offsets = try_collect(values.iter().zip(counted).filter(|at| *at.1).map(|at| *at.0))?;
+    let mut offsets = try_collect(
+        values
+            .iter()
+            .zip(counted)
+            .filter(|at| *at.1)
+            .map(|at| *at.0),
+    )?;
     let centre = median(context, &offsets, |&value| value)?;
     offsets.iter_mut().for_each(|value| *value -= centre);
     offsets.sort_unstable_by_key(|offset| offset.abs().to_bits());
@@ -93,7 +107,10 @@ fn groups_of(
     let (mut groups, mut end, mut outer) = (Vec::new(), offsets.len(), f64::INFINITY);
     while let Some((split, distance)) = clearest_gap(&offsets, end) {
         let inner = offsets[split - 1].abs().midpoint(offsets[split].abs());
-        for limits in [(centre - outer, centre - inner), (centre + inner, centre + outer)] {
+        for limits in [
+            (centre - outer, centre - inner),
+            (centre + inner, centre + outer),
+        ] {
             let is_member = |&row: &usize| limits.0 < values[row] && values[row] < limits.1;
             let members = try_collect((0..values.len()).filter(is_member))?;
             let (is_otherwise_ordinary, continues_a_trend) = (false, false);
@@ -119,7 +136,11 @@ fn clearest_gap(offsets: &[f64], end: usize) -> Option<(usize, f64)> {
     let central = offsets.partition_point(|&offset| offset == 0.0);
     let first = ((NEAR_SHARE * offsets.len() as f64).ceil() as usize).max(central + 1);
     // In a sparse column any value is far out, so the gap is all that there is to go by.
-    let spacings = if 2 * central > offsets.len() { 2.0 * LEAST_SPACINGS } else { LEAST_SPACINGS };
+    let spacings = if 2 * central > offsets.len() {
+        2.0 * LEAST_SPACINGS
+    } else {
+        LEAST_SPACINGS
+    };
     // Any unit will do that keeps the near rows' squares in range.
     let unit = offsets.get(first - 1)?.abs().max(f64::MIN_POSITIVE).recip();
     let (mut sum, mut squares, mut clearest, mut found) = (0.0, 0.0, LEAST_GAP, None);
@@ -135,7 +156,9 @@ fn clearest_gap(offsets: &[f64], end: usize) -> Option<(usize, f64)> {
         if reach * reach > LEAST_DISTANCE.powi(2) * variance {
             let gap = (offsets[split] / offsets[split - 1]).abs().ln() * beyond.sqrt();
             let window = (split - central) / 2;
-            let usual = (offsets[split - 1] / offsets[split - 1 - window]).abs().ln()
+            let usual = (offsets[split - 1] / offsets[split - 1 - window])
+                .abs()
+                .ln()
                 / window.max(1) as f64;
             if gap > clearest && gap > spacings * usual * beyond.sqrt() {
                 (clearest, found) = (gap, Some((split, reach / variance.sqrt())));
@@ -163,7 +186,10 @@ impl RemoteGroup {
         let (x, centre) = (&ranks[own], mean(&ranks[own], near));
         let side = (mean(x, &self.members) - centre).signum();
         let spread: f64 = near.iter().map(|&row| (x[row] - centre).powi(2)).sum();
-        let edge = near.iter().map(|&row| side * (x[row] - centre)).fold(0.0, f64::max);
+        let edge = near
+            .iter()
+            .map(|&row| side * (x[row] - centre))
+            .fold(0.0, f64::max);
 
         let (mut freedom, mut shifts, mut trends, mut agreement) = (0.0, 0.0, 0.0, 0.0);
         for (index, other) in ranks.iter().enumerate().filter(|&(index, _)| index != own) {

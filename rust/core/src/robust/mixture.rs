@@ -143,12 +143,17 @@ struct Expectation<S: Simd> {
 
 #[inline(always)]
 fn capped<S: Simd>(standard: f64x8<S>) -> f64x8<S> {
-    standard.abs().simd_lt(FARTHEST).select(standard, f64x8::splat(standard.simd, FARTHEST))
+    standard
+        .abs()
+        .simd_lt(FARTHEST)
+        .select(standard, f64x8::splat(standard.simd, FARTHEST))
 }
 
 #[inline(always)]
 fn unless_light<S: Simd>(weight: f64x8<S>) -> f64x8<S> {
-    weight.simd_gt(LEAST_WEIGHT).select(weight, f64x8::splat(weight.simd, 0.0))
+    weight
+        .simd_gt(LEAST_WEIGHT)
+        .select(weight, f64x8::splat(weight.simd, 0.0))
 }
 
 #[inline(always)]
@@ -161,7 +166,14 @@ impl Mixture {
     pub fn new(scale: f64, sound_share: f64, bounds: Bounds) -> Self {
         let scale = scale.max(bounds.least_scale);
         let sound_share = sound_share.max(bounds.least_sound_share);
-        Self { tails: Tails::Heavy, scale, bounds, least_width: OVERLAP, sound_share, line: None }
+        Self {
+            tails: Tails::Heavy,
+            scale,
+            bounds,
+            least_width: OVERLAP,
+            sound_share,
+            line: None,
+        }
     }
 
     /// Where y is mostly noise, outliers over its range compete with the noise's own tails. That helps
@@ -185,7 +197,11 @@ impl Mixture {
         let line_of = |slope: f64| -> Result<OutlierLine> {
             let level = |(y, fitted): (&f64, &f64)| bounded(y - slope * (fitted - pivot));
             let spread = Spread::of(context, &try_collect(beyond(LEAST_CUT).map(level))?)?;
-            let scale = if spread.is_mostly_constant { 0.0 } else { spread.deviation / NORMAL_MAD };
+            let scale = if spread.is_mostly_constant {
+                0.0
+            } else {
+                spread.deviation / NORMAL_MAD
+            };
             let share = 0.8 * (1.0 - self.sound_share);
             Ok(OutlierLine {
                 share,
@@ -197,7 +213,11 @@ impl Mixture {
         };
         let (parallel, flat) = (line_of(1.0)?, line_of(0.0)?);
         Ok(Some(Self {
-            line: Some(if flat.scale < parallel.scale { flat } else { parallel }),
+            line: Some(if flat.scale < parallel.scale {
+                flat
+            } else {
+                parallel
+            }),
             ..self
         }))
     }
@@ -229,9 +249,19 @@ impl Mixture {
         let density = of_sound + of_line + background;
         let inverse = density.recip();
         let (sound, on_line) = (of_sound * inverse, of_line * inverse);
-        let (weight, line_weight) =
-            (unless_light(sound * weight), unless_light(on_line * line_weight));
-        Expectation { standard, density, sound, weight, line_standard, on_line, line_weight }
+        let (weight, line_weight) = (
+            unless_light(sound * weight),
+            unless_light(on_line * line_weight),
+        );
+        Expectation {
+            standard,
+            density,
+            sound,
+            weight,
+            line_standard,
+            on_line,
+            line_weight,
+        }
     }
 
     /// Lowers `weights` to those that EM gives the rows, and to 0 beyond `reach`.
@@ -279,15 +309,22 @@ impl Mixture {
             .min(0.999);
         if let Some(before) = self.line {
             let share = (1.0 - self.sound_share) * (line[0] / (rows.size - sound + 0.5)).min(0.99);
-            self.line = Some(OutlierLine { share, ..before.refit(line, self.scale) });
+            self.line = Some(OutlierLine {
+                share,
+                ..before.refit(line, self.scale)
+            });
         }
-        (self.scale / before.scale - 1.0).abs().max((self.sound_share - before.sound_share).abs())
+        (self.scale / before.scale - 1.0)
+            .abs()
+            .max((self.sound_share - before.sound_share).abs())
     }
 
     #[simd]
     fn moments<S: Simd>(self, simd: S, rows: Observations, weights: &mut [f64]) -> [f64; 10] {
         let background = self.background();
-        let (pivot, unit) = self.line.map_or((0.0, 0.0), |line| (line.pivot, line.scale.recip()));
+        let (pivot, unit) = self
+            .line
+            .map_or((0.0, 0.0), |line| (line.pivot, line.scale.recip()));
         weighted_sums(
             simd,
             rows.counts,
@@ -296,8 +333,11 @@ impl Mixture {
                 let fitted = load(simd, rows.fitted, start);
                 let row = self.expect(background, load(simd, rows.y, start), fitted);
                 store(row.weight.min(load(simd, weights, start)), weights, start);
-                let (x, z, w) =
-                    (capped((fitted - pivot) * unit), row.line_standard, row.line_weight);
+                let (x, z, w) = (
+                    capped((fitted - pivot) * unit),
+                    row.line_standard,
+                    row.line_weight,
+                );
                 let squares = row.weight * row.standard * row.standard;
                 [
                     row.sound,
@@ -316,8 +356,15 @@ impl Mixture {
     }
 
     pub fn summarise(&self, context: &Context, rows: Observations) -> Summary {
-        let [likelihood, sound, inliers, doubtful, errors, on_line, overlapping] =
-            dispatch!(context.level(), simd => self.totals(simd, rows));
+        let [
+            likelihood,
+            sound,
+            inliers,
+            doubtful,
+            errors,
+            on_line,
+            overlapping,
+        ] = dispatch!(context.level(), simd => self.totals(simd, rows));
         let (size, unknowns) = (rows.size, self.bounds.unknowns);
         let of_line = match self.line {
             None => 0.0,
@@ -326,16 +373,24 @@ impl Mixture {
         };
         // The line's rows near the fit count as a flat background there.
         let background = self.background() + overlapping / (2.0 * OVERLAP * size);
-        let (freedom, odds) =
-            (self.tails.freedom(), self.sound_share * self.tails.peak() / background);
-        let even_odds = (freedom * (odds.powf(2.0 / (freedom + 1.0)) - 1.0)).max(0.0).sqrt();
+        let (freedom, odds) = (
+            self.tails.freedom(),
+            self.sound_share * self.tails.peak() / background,
+        );
+        let even_odds = (freedom * (odds.powf(2.0 / (freedom + 1.0)) - 1.0))
+            .max(0.0)
+            .sqrt();
         Summary {
             evidence: likelihood
                 - (size - unknowns) * self.scale.ln()
                 - unknowns / 2.0 * sound.max(1.0).ln()
                 + of_line,
             inlier_share: inliers / size,
-            doubtful_share: if size - inliers > 1e-6 { doubtful / (size - inliers) } else { 1.0 },
+            doubtful_share: if size - inliers > 1e-6 {
+                doubtful / (size - inliers)
+            } else {
+                1.0
+            },
             mean_error: errors / size,
             cut: self.scale * even_odds.clamp(LEAST_CUT, 2.0 * CLEAR),
         }
@@ -377,7 +432,11 @@ impl OutlierLine {
         }
         let spread = xx - x * x / w;
         let has_slope = count >= ROWS_FOR_A_SLOPE && spread > LEAST_WEIGHT * xx;
-        let tilt = if has_slope { (xz - x * z / w) / spread } else { 0.0 };
+        let tilt = if has_slope {
+            (xz - x * z / w) / spread
+        } else {
+            0.0
+        };
         let shift = (z - tilt * x) / w;
         let variance = (zz - shift * z - tilt * xz).max(0.0) / (w - 1.0).max(0.5);
         Self {
@@ -419,19 +478,32 @@ mod tests {
                 }
             }))?;
             let (fitted, counts) = (vec![0.0; ROWS], vec![1.0; ROWS]);
-            let rows = Observations { y: &y, fitted: &fitted, counts: &counts, size: ROWS as f64 };
+            let rows = Observations {
+                y: &y,
+                fitted: &fitted,
+                counts: &counts,
+                size: ROWS as f64,
+            };
             let bounds = Bounds {
                 least_scale: 1e-9,
                 least_sound_share: 0.5,
                 y_range: (-100.0, 100.0),
                 unknowns: 0.0,
             };
-            let mut mixture = Mixture { tails, ..Mixture::new(9.0, 0.9, bounds) };
+            let mut mixture = Mixture {
+                tails,
+                ..Mixture::new(9.0, 0.9, bounds)
+            };
             while mixture.update(&context, rows, &mut vec![f64::MAX; ROWS]) > 1e-6 {}
-            let Mixture { scale, sound_share, .. } = mixture;
+            let Mixture {
+                scale, sound_share, ..
+            } = mixture;
             assert!((scale - 2.0).abs() < 0.05 && (sound_share - 0.75).abs() < 0.01);
 
-            let (summary, stray) = (mixture.summarise(&context, rows), (1.0 - sound_share) / 200.0);
+            let (summary, stray) = (
+                mixture.summarise(&context, rows),
+                (1.0 - sound_share) / 200.0,
+            );
             let sound = |y: f64| sound_share * student(y / scale, freedom) / scale;
             let likelihood: f64 = y.iter().map(|&y| (sound(y) + stray).ln()).sum();
             assert!((summary.evidence - likelihood).abs() < 1e-5 * ROWS as f64);

@@ -42,7 +42,10 @@ impl<'a, R: Regressor> Sample<'a, R> {
         let mut members = spread_by_weight(whole.responses().rows(), weights, size, random)?;
         if let Some(design) = whole.design() {
             let rows = try_collect(members.iter().map(|member| member.0))?;
-            let lightest = members.iter().map(|member| member.1).fold(f64::INFINITY, f64::min);
+            let lightest = members
+                .iter()
+                .map(|member| member.1)
+                .fold(f64::INFINITY, f64::min);
             let rare = design.rare_rows(context, &rows)?;
             members.extend(rare.into_iter().map(|row| (row, lightest)));
         }
@@ -53,7 +56,9 @@ impl<'a, R: Regressor> Sample<'a, R> {
     pub fn filter(&self, is_kept: impl Fn(usize) -> bool) -> Result<Self> {
         let responses = self.regressor.responses();
         let kept = (0..self.rows.len()).filter(|&at| is_kept(at));
-        self.part(&try_collect(kept.map(|at| (at as u32, responses.weight(at))))?)
+        self.part(&try_collect(
+            kept.map(|at| (at as u32, responses.weight(at))),
+        )?)
     }
 
     /// At most `size` rows that stand for these.
@@ -64,7 +69,9 @@ impl<'a, R: Regressor> Sample<'a, R> {
 
     fn part(&self, members: &[(u32, f64)]) -> Result<Self> {
         let mut part = Self::of(self.context, &self.regressor, members)?;
-        part.rows.iter_mut().for_each(|row| *row = self.rows[*row as usize]);
+        part.rows
+            .iter_mut()
+            .for_each(|row| *row = self.rows[*row as usize]);
         Ok(part)
     }
 
@@ -76,11 +83,20 @@ impl<'a, R: Regressor> Sample<'a, R> {
         if is_weighted {
             let total: f64 = weights.iter().sum();
             let squares: f64 = weights.iter().map(|weight| (weight / total).powi(2)).sum();
-            counts.iter_mut().for_each(|count| *count = *count / total / squares);
+            counts
+                .iter_mut()
+                .for_each(|count| *count = *count / total / squares);
             by_weight = Some(try_collect(repeat_by_weight(&counts, rows.len(), || 0.5))?);
         }
         let regressor = source.subset(context, &rows, is_weighted.then_some(weights))?;
-        Ok(Self { size: counts.iter().sum(), context, regressor, rows, counts, by_weight })
+        Ok(Self {
+            size: counts.iter().sum(),
+            context,
+            regressor,
+            rows,
+            counts,
+            by_weight,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -102,7 +118,11 @@ impl<'a, R: Regressor> Sample<'a, R> {
 
     /// How many rows pass a test.
     pub fn count(&self, is_counted: impl Fn(usize) -> bool) -> f64 {
-        self.counts.iter().enumerate().map(|(at, count)| f64::from(is_counted(at)) * count).sum()
+        self.counts
+            .iter()
+            .enumerate()
+            .map(|(at, count)| f64::from(is_counted(at)) * count)
+            .sum()
     }
 
     /// Least squares, with each row's weight multiplied by the one given.
@@ -111,7 +131,8 @@ impl<'a, R: Regressor> Sample<'a, R> {
         if weights.iter().all(|&weight| weight == 0.0) {
             return Ok(None);
         }
-        self.regressor.fit(self.context, Rows::Weighted(weights), previous)
+        self.regressor
+            .fit(self.context, Rows::Weighted(weights), previous)
     }
 
     /// Finite predictions, one target after another.
@@ -129,7 +150,10 @@ impl<'a, R: Regressor> Sample<'a, R> {
         let spreads = &self.regressor.responses().spreads;
         let (distances, others) = fitted.split_at_mut(self.len());
         vectorized!(self.context, {
-            distances.iter_mut().zip(self.y(0)).for_each(|(out, y)| *out = (y - *out).abs());
+            distances
+                .iter_mut()
+                .zip(self.y(0))
+                .for_each(|(out, y)| *out = (y - *out).abs());
             for (target, fitted) in (1..).zip(others.chunks_exact(self.len())) {
                 let unit = spreads[0].deviation / spreads[target].deviation;
                 let unit = if unit.is_normal() { unit } else { 1.0 };
@@ -146,7 +170,12 @@ impl<'a, R: Regressor> Sample<'a, R> {
     pub fn rank(&self, share: f64) -> usize {
         let passed = (self.regressor.unknowns() as f64 / self.size).min(1.0);
         // Where there are two rows to spare, one of them may be an outlier.
-        let last = self.len() - if self.len() >= self.regressor.unknowns() + 2 { 2 } else { 1 };
+        let last = self.len()
+            - if self.len() >= self.regressor.unknowns() + 2 {
+                2
+            } else {
+                1
+            };
         (((passed + share * (1.0 - passed)) * self.len() as f64 + 1e-9) as usize).min(last)
     }
 
@@ -162,8 +191,14 @@ impl<'a, R: Regressor> Sample<'a, R> {
     /// How many rows have a value below the limit, with the rows repeated by weight.
     pub fn rank_of(&self, values: &[f64], limit: f64) -> usize {
         match &self.by_weight {
-            Some(rows) => rows.iter().filter(|&&at| values[at as usize] < limit).count(),
-            None => vectorized!(self.context, values.iter().filter(|&&at| at < limit).count()),
+            Some(rows) => rows
+                .iter()
+                .filter(|&&at| values[at as usize] < limit)
+                .count(),
+            None => vectorized!(
+                self.context,
+                values.iter().filter(|&&at| at < limit).count()
+            ),
         }
     }
 
@@ -176,7 +211,9 @@ impl<'a, R: Regressor> Sample<'a, R> {
 
     /// The least and the greatest y, but for wild ones.
     pub fn y_range(&self, target: usize) -> Result<(f64, f64)> {
-        let Spread { centre, deviation, .. } = Spread::of(self.context, self.y(target))?;
+        let Spread {
+            centre, deviation, ..
+        } = Spread::of(self.context, self.y(target))?;
         let (low, high) = extremes(self.y(target).iter().copied());
         let reach = Y_RANGE_DEVIATIONS * deviation;
         Ok((low.max(centre - reach), high.min(centre + reach)))
@@ -188,11 +225,15 @@ impl<'a, R: Regressor> Sample<'a, R> {
         let ((low, high), y) = (self.y_range(target)?, self.y(target));
         let is_tame = |y: &f64| f64::from((low..=high).contains(y));
         let weights = try_collect(weights.iter().zip(y).map(|(weight, y)| weight * is_tame(y)))?;
-        let Some(fit) = self.refit(&weights, None)? else { return Ok(false) };
+        let Some(fit) = self.refit(&weights, None)? else {
+            return Ok(false);
+        };
         let fitted = self.fitted(&fit)?;
         let rows = (0..self.len()).filter(|&at| weights[at] > 0.0);
         let sum = |term: &dyn Fn(usize) -> f64| -> f64 {
-            rows.clone().map(|at| self.counts[at] * weights[at] * term(at)).sum()
+            rows.clone()
+                .map(|at| self.counts[at] * weights[at] * term(at))
+                .sum()
         };
         let size = sum(&|_| 1.0);
         let mean = sum(&|at| y[at]) / size;
@@ -208,7 +249,9 @@ impl<'a, R: Regressor> Sample<'a, R> {
 
 /// The weights, with the heaviest lowered to the largest share that a row may have.
 pub(crate) fn capped_weights(weights: &[f64], unknowns: usize) -> Result<Cow<'_, [f64]>> {
-    let shares = (HEAVY_ROWS_PER_UNKNOWN * unknowns).min(weights.len() / 2).max(1);
+    let shares = (HEAVY_ROWS_PER_UNKNOWN * unknowns)
+        .min(weights.len() / 2)
+        .max(1);
     let total: f64 = weights.iter().sum();
     if weights.iter().all(|weight| weight * shares as f64 <= total) {
         return Ok(weights.into());

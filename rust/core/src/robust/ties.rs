@@ -22,11 +22,21 @@ impl Ties {
     pub fn of(values: &[f64]) -> Result<Self> {
         let mut sorted = try_collect(values.iter().copied())?;
         sorted.sort_unstable_by(f64::total_cmp);
-        let mut levels =
-            try_collect(sorted.chunk_by(|a, b| a == b).map(|ties| (ties[0], ties.len())))?;
-        let tied: usize = levels.iter().map(|level| level.1).filter(|&count| count > 1).sum();
-        let (step, is_lattice) =
-            if 2 * tied >= values.len() { step(&levels)? } else { (0.0, false) };
+        let mut levels = try_collect(
+            sorted
+                .chunk_by(|a, b| a == b)
+                .map(|ties| (ties[0], ties.len())),
+        )?;
+        let tied: usize = levels
+            .iter()
+            .map(|level| level.1)
+            .filter(|&count| count > 1)
+            .sum();
+        let (step, is_lattice) = if 2 * tied >= values.len() {
+            step(&levels)?
+        } else {
+            (0.0, false)
+        };
 
         let mut atom = None;
         if levels.len() >= ATOM_AMONG && tied > 0 {
@@ -37,7 +47,11 @@ impl Ties {
                 count > 2 * second.1 && count as f64 > ATOM_SHARE * values.len() as f64;
             atom = stands_out.then_some(value);
         }
-        Ok(Self { step, is_lattice, atom })
+        Ok(Self {
+            step,
+            is_lattice,
+            atom,
+        })
     }
 }
 
@@ -45,7 +59,10 @@ impl Ties {
 fn step(levels: &[(f64, usize)]) -> Result<(f64, bool)> {
     let mut gaps = try_collect(levels.windows(2).map(|pair| {
         let are_tied = pair[0].1 > 1 && pair[1].1 > 1;
-        (if are_tied { pair[1].0 - pair[0].0 } else { 0.0 }, pair[0].1 + pair[1].1)
+        (
+            if are_tied { pair[1].0 - pair[0].0 } else { 0.0 },
+            pair[0].1 + pair[1].1,
+        )
     }))?;
     gaps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
     let (total, mut through) = (gaps.iter().map(|gap| gap.1).sum::<usize>(), 0);
@@ -54,7 +71,9 @@ fn step(levels: &[(f64, usize)]) -> Result<(f64, bool)> {
         2 * through >= total
     });
     let step = median.map_or(0.0, |gap| gap.0.min(f64::MAX));
-    let alike = gaps.iter().filter(|gap| (step / 3.0..=step * 3.0).contains(&gap.0));
+    let alike = gaps
+        .iter()
+        .filter(|gap| (step / 3.0..=step * 3.0).contains(&gap.0));
     Ok((step, alike.count() > 1))
 }
 
@@ -65,10 +84,17 @@ mod tests {
     #[test]
     fn finds_the_rounding_step_and_a_stuck_value() -> Result<()> {
         let quarters = Ties::of(&try_collect((0..90).map(|at| f64::from(at % 15) / 4.0))?)?;
-        assert_eq!((quarters.step, quarters.is_lattice, quarters.atom), (0.25, true, None));
-        let stuck = Ties::of(&try_collect(
-            (0..90).map(|at| if at % 4 == 0 { 0.5 } else { f64::from(at).sqrt() }),
-        )?)?;
+        assert_eq!(
+            (quarters.step, quarters.is_lattice, quarters.atom),
+            (0.25, true, None)
+        );
+        let stuck = Ties::of(&try_collect((0..90).map(|at| {
+            if at % 4 == 0 {
+                0.5
+            } else {
+                f64::from(at).sqrt()
+            }
+        }))?)?;
         assert_eq!((stuck.step, stuck.atom), (0.0, Some(0.5)));
         let filled = Ties::of(&[0.0, 0.0, 0.0, -9999.0, -9999.0])?;
         assert_eq!((filled.is_lattice, filled.atom), (false, None));

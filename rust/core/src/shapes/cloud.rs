@@ -68,8 +68,11 @@ impl<'a> Cloud<'a> {
         )?;
         some.retain(|value| value.is_normal());
         let size = median(context, &some, |value| value.abs())?;
-        let unit =
-            if size.is_normal() { libm::scalbn(1.0, -libm::ilogb(size).min(1000)) } else { 1.0 };
+        let unit = if size.is_normal() {
+            libm::scalbn(1.0, -libm::ilogb(size).min(1000))
+        } else {
+            1.0
+        };
 
         let mut blocks = Buffer::<[[f64; 8]; 3]>::zeroed(len.div_ceil(8))?;
         context.fill(&mut blocks, CHUNK / 8, |place, blocks| {
@@ -77,33 +80,55 @@ impl<'a> Cloud<'a> {
             for (start, blocks) in place.step_by(BLOCK / 8).zip(blocks.chunks_mut(BLOCK / 8)) {
                 let rows = 8 * start..len.min(8 * start + BLOCK);
                 vectorized!(context, {
-                    points.load(&TileRows::Stretch(rows.clone()), &mut tile.values, tile.height);
+                    points.load(
+                        &TileRows::Stretch(rows.clone()),
+                        &mut tile.values,
+                        tile.height,
+                    );
                     for axis in 0..dimensions {
                         let values = tile.column_mut(axis);
                         values[rows.len()..].fill(f64::NAN);
-                        is_infinite |=
-                            values.iter().fold(false, |any, value| any | value.is_infinite());
+                        is_infinite |= values
+                            .iter()
+                            .fold(false, |any, value| any | value.is_infinite());
                         for (block, values) in blocks.iter_mut().zip(values.as_chunks::<8>().0) {
                             block[axis] = values.map(|value| value * unit);
                         }
                     }
                 });
             }
-            if is_infinite { Err(infinite_input("points")) } else { Ok(()) }
+            if is_infinite {
+                Err(infinite_input("points"))
+            } else {
+                Ok(())
+            }
         })?;
-        Ok(Self { context, blocks, len, dimensions, unit })
+        Ok(Self {
+            context,
+            blocks,
+            len,
+            dimensions,
+            unit,
+        })
     }
 
     pub(super) fn subset(&self, rows: &[u32]) -> Result<Self> {
         let mut blocks = Buffer::<[[f64; 8]; 3]>::zeroed(rows.len().div_ceil(8))?;
-        blocks.last_mut().into_iter().for_each(|last| *last = [[f64::NAN; 8]; 3]);
+        blocks
+            .last_mut()
+            .into_iter()
+            .for_each(|last| *last = [[f64::NAN; 8]; 3]);
         for (at, &row) in rows.iter().enumerate() {
             blocks[at / 8]
                 .iter_mut()
                 .zip(self.point(row as usize))
                 .for_each(|(axis, value)| axis[at % 8] = value);
         }
-        Ok(Self { blocks, len: rows.len(), ..*self })
+        Ok(Self {
+            blocks,
+            len: rows.len(),
+            ..*self
+        })
     }
 
     #[inline(always)]
@@ -183,8 +208,10 @@ impl<'a> Cloud<'a> {
                         .get(start..)
                         .filter(|rest| !rest.is_empty())
                         .unwrap_or(&[true; BLOCK]);
-                    for ((mark, &distance), &is_allowed) in
-                        inliers[start - rows.start..].iter_mut().zip(distances).zip(allowed)
+                    for ((mark, &distance), &is_allowed) in inliers[start - rows.start..]
+                        .iter_mut()
+                        .zip(distances)
+                        .zip(allowed)
                     {
                         has_changed |=
                             std::mem::replace(mark, is_allowed & (distance <= threshold)) != *mark;
@@ -192,10 +219,16 @@ impl<'a> Cloud<'a> {
                     }
                 },
             );
-            Ok(Marked { count: count as usize, has_changed })
+            Ok(Marked {
+                count: count as usize,
+                has_changed,
+            })
         })?;
         let count = pieces.iter().map(|piece| piece.count).sum();
-        Ok(Marked { count, has_changed: pieces.iter().any(|piece| piece.has_changed) })
+        Ok(Marked {
+            count,
+            has_changed: pieces.iter().any(|piece| piece.has_changed),
+        })
     }
 
     #[simd]
@@ -212,7 +245,10 @@ impl<'a> Cloud<'a> {
             count = is_inlier.select(count + 1.0, count);
             squares = is_inlier.select(squares + distance * distance, squares);
         }
-        Support { weight: count.reduce_sum(), squares: squares.reduce_sum() }
+        Support {
+            weight: count.reduce_sum(),
+            squares: squares.reduce_sum(),
+        }
     }
 
     /// Of the features of the inliers, taken less a point near them. `None` if there is no inlier.
@@ -226,7 +262,10 @@ impl<'a> Cloud<'a> {
             Ok(dispatch!(self.context.level(), simd => sum_products(simd, blocks, inliers, from, features)))
         })?;
         let total = |row: usize, column: usize| -> f64 {
-            pieces.iter().map(|piece| piece[row.max(column)][row.min(column)]).sum()
+            pieces
+                .iter()
+                .map(|piece| piece[row.max(column)][row.min(column)])
+                .sum()
         };
         let means = [0, 1, 2, 3].map(|at| total(4, at) / total(4, 4));
         let covariances = [0, 1, 2, 3].map(|row| {
@@ -241,9 +280,14 @@ impl<'a> Cloud<'a> {
 
     pub(super) fn principal_axes(&self, near: Vector, inliers: &[bool]) -> Result<Option<Axes>> {
         let head = |row: [f64; 4]| [row[0], row[1], row[2]];
-        Ok(self.moments(near, inliers, &Position)?.map(|(means, covariances)| {
-            (moved(near, 1.0, head(means)), eigen([0, 1, 2].map(|at| head(covariances[at]))))
-        }))
+        Ok(self
+            .moments(near, inliers, &Position)?
+            .map(|(means, covariances)| {
+                (
+                    moved(near, 1.0, head(means)),
+                    eigen([0, 1, 2].map(|at| head(covariances[at]))),
+                )
+            }))
     }
 }
 
@@ -274,7 +318,10 @@ fn sum_products<S: Simd, F: Features>(
         for (at, block) in blocks.iter().enumerate() {
             let weight = load(simd, &weights[..inliers.len()], 8 * at);
             let mut values = [weight; 5];
-            for (value, feature) in values.iter_mut().zip(features.of(offsets(simd, block, from))) {
+            for (value, feature) in values
+                .iter_mut()
+                .zip(features.of(offsets(simd, block, from)))
+            {
                 *value = weight.simd_gt(0.0).select(feature, zero);
             }
             for row in 0..5 {
@@ -285,7 +332,11 @@ fn sum_products<S: Simd, F: Features>(
         }
     }
     let mut totals = [[0.0; 5]; 5];
-    for (total, sum) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+    for (total, sum) in totals
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(sums.as_flattened())
+    {
         *total = sum.reduce_sum();
     }
     totals

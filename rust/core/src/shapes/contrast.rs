@@ -71,10 +71,14 @@ impl Scales {
     /// The caller held the points to the relative precision `epsilon`.
     pub fn of(cloud: &Cloud, epsilon: f64) -> Result<Self> {
         let mut random = Random::new(0, 0);
-        let points =
-            try_collect(random.spread(ROUGH_POINTS, cloud.len).map(|row| cloud.point(row)))?;
-        let gaps =
-            points.iter().map(|&point| moved(point, -1.0, points[random.below(points.len())]));
+        let points = try_collect(
+            random
+                .spread(ROUGH_POINTS, cloud.len)
+                .map(|row| cloud.point(row)),
+        )?;
+        let gaps = points
+            .iter()
+            .map(|&point| moved(point, -1.0, points[random.below(points.len())]));
         let gaps = try_collect(gaps.map(|gap| dot(gap, gap)).filter(|&square| square > 0.0))?;
         let size = median(cloud.context, &gaps, |&square| square)?.sqrt();
         let magnitude = median(cloud.context, &points, |&point| dot(point, point))?.sqrt();
@@ -82,22 +86,39 @@ impl Scales {
         for axis in 0..cloud.dimensions {
             if step > 0.0 {
                 let ties = Ties::of(&try_collect(points.iter().map(|point| point[axis]))?)?;
-                step = if ties.is_lattice { step.min(ties.step) } else { 0.0 };
+                step = if ties.is_lattice {
+                    step.min(ties.step)
+                } else {
+                    0.0
+                };
             }
         }
         let rounding = (epsilon / 2.0).max(16.0 * f64::EPSILON) * (magnitude + size);
         // A coarse grid is a design, such as a mesh of test points, and no rounding.
-        let of_grid = if step < size / (2.0 * THINNESS) { GRID_NOISE * step } else { 0.0 };
-        Ok(Self { widest: SURROUNDINGS * size, least_noise: rounding.max(of_grid) })
+        let of_grid = if step < size / (2.0 * THINNESS) {
+            GRID_NOISE * step
+        } else {
+            0.0
+        };
+        Ok(Self {
+            widest: SURROUNDINGS * size,
+            least_noise: rounding.max(of_grid),
+        })
     }
 
     /// For bands whose surroundings lie within this distance.
     pub fn within(self, reach: f64) -> Self {
-        Self { widest: self.widest.min(reach), ..self }
+        Self {
+            widest: self.widest.min(reach),
+            ..self
+        }
     }
 
     pub fn no_finer_than(self, least_noise: f64) -> Self {
-        Self { least_noise: self.least_noise.max(least_noise), ..self }
+        Self {
+            least_noise: self.least_noise.max(least_noise),
+            ..self
+        }
     }
 
     /// The log likelihood ratio of the clearest band, and its half-width. Its surroundings are four
@@ -121,8 +142,10 @@ impl Scales {
             },
         );
         // The points within the widest band, halved so many times; less those that fixed the figure.
-        let (mut within, mut sum) =
-            ([0.0; OCTAVES + 1], -(K::sample_size(cloud.dimensions) as f64));
+        let (mut within, mut sum) = (
+            [0.0; OCTAVES + 1],
+            -(K::sample_size(cloud.dimensions) as f64),
+        );
         for (halvings, within) in within.iter_mut().enumerate().rev() {
             sum += f64::from(tallies.iter().map(|tally| tally[halvings + 1]).sum::<u32>());
             *within = sum;
@@ -161,7 +184,9 @@ impl Scales {
             cloud.context.check()?;
             let marked = model.mark_inliers(&figure, threshold, &mut inliers)?;
             let refit = model.refit_figure(&figure, &inliers)?;
-            figure = refit.filter(|_| marked.count >= model.unknowns()).unwrap_or(figure);
+            figure = refit
+                .filter(|_| marked.count >= model.unknowns())
+                .unwrap_or(figure);
             let before = noise;
             (noise, threshold) = self.noise::<K>(cloud, &figure, noise)?;
             if (noise / before - 1.0).abs() < TOLERANCE || noise > self.widest {
@@ -190,7 +215,10 @@ impl Scales {
         /// Distances are pooled in so many steps of the reach.
         const BINS: usize = 48;
         const STEPS: usize = 8;
-        let (reach, mut bins) = (NOISE_REACH * noise.max(self.least_noise), [(0.0, 0.0); BINS + 1]);
+        let (reach, mut bins) = (
+            NOISE_REACH * noise.max(self.least_noise),
+            [(0.0, 0.0); BINS + 1],
+        );
         cloud.visit_distances::<K>(
             figure,
             0..cloud.len,
@@ -208,8 +236,11 @@ impl Scales {
             },
         );
         let codimension = K::codimension(cloud.dimensions) as f64;
-        let volume =
-            if codimension == 1.0 { 2.0 * reach } else { std::f64::consts::PI * reach * reach };
+        let volume = if codimension == 1.0 {
+            2.0 * reach
+        } else {
+            std::f64::consts::PI * reach * reach
+        };
         let all: f64 = bins.iter().map(|bin| bin.0).sum();
         let odds_at_0 = |share: f64, noise: f64| {
             share / (1.0 - share) * volume
@@ -223,11 +254,16 @@ impl Scales {
                 (own, squares) = (own + belonging * count, squares + belonging * sum);
             }
             let freedom = (own - K::sample_size(cloud.dimensions) as f64).max(0.5) * codimension;
-            (share, noise) =
-                ((own + 0.9) / (all + 1.0), (squares / freedom).sqrt().max(self.least_noise));
+            (share, noise) = (
+                (own + 0.9) / (all + 1.0),
+                (squares / freedom).sqrt().max(self.least_noise),
+            );
         }
         let even = (2.0 * odds_at_0(share, noise).ln()).max(0.0).sqrt();
-        Ok((noise, noise * even.clamp(CUT.0 + (codimension - 1.0) / 2.0, CUT.1)))
+        Ok((
+            noise,
+            noise * even.clamp(CUT.0 + (codimension - 1.0) / 2.0, CUT.1),
+        ))
     }
 }
 
@@ -247,16 +283,21 @@ impl Band {
             // Cells are laid from the figure, so that the origin of the points has no say.
             let offset = |&row: &usize| moved(cloud.point(row), -1.0, self.figure.point);
             let mut cells = try_collect(
-                rows.iter().map(|row| offset(row).map(|at| (at / side).round() as i32)),
+                rows.iter()
+                    .map(|row| offset(row).map(|at| (at / side).round() as i32)),
             )?;
             cells.sort_unstable();
-            let pairs = cells.chunk_by(|a, b| a == b).map(|cell| cell.len() * (cell.len() - 1));
+            let pairs = cells
+                .chunk_by(|a, b| a == b)
+                .map(|cell| cell.len() * (cell.len() - 1));
             Result::Ok(pairs.sum::<usize>() as f64 / cells.len().max(1) as f64)
         };
         // In a cell four times as wide, a point has four times the neighbours from its chain, and
         // `volume` times those from even clutter.
-        let (wide, narrow) =
-            (neighbours_in(2.0 * self.threshold)?, neighbours_in(self.threshold / 2.0)?);
+        let (wide, narrow) = (
+            neighbours_in(2.0 * self.threshold)?,
+            neighbours_in(self.threshold / 2.0)?,
+        );
         let volume = 4f64.powi(cloud.dimensions as i32);
         Ok(((volume * narrow - wide) / (volume / 4.0 - 1.0)).max(1.0))
     }
@@ -267,7 +308,9 @@ impl Band {
 fn spreads(cloud: &Cloud, figure: &Figure, inliers: &[bool]) -> Result<[f64; 3]> {
     let rows = try_collect((0..cloud.len).filter(|&row| inliers[row]))?;
     let points = try_collect(
-        Random::new(0, 0).spread(ROUGH_POINTS, rows.len()).map(|at| cloud.point(rows[at])),
+        Random::new(0, 0)
+            .spread(ROUGH_POINTS, rows.len())
+            .map(|at| cloud.point(rows[at])),
     )?;
     let Some((centre, axes)) =
         cloud.principal_axes(*points.first().unwrap_or(&figure.point), inliers)?
@@ -276,12 +319,18 @@ fn spreads(cloud: &Cloud, figure: &Figure, inliers: &[bool]) -> Result<[f64; 3]>
     };
     let mut spreads = [0.0; 3];
     for (spread, (variance, axis)) in spreads.iter_mut().zip(axes) {
-        let places =
-            try_collect(points.iter().map(|&point| dot(moved(point, -1.0, centre), axis)))?;
+        let places = try_collect(
+            points
+                .iter()
+                .map(|&point| dot(moved(point, -1.0, centre), axis)),
+        )?;
         let robust = Spread::of(cloud.context, &places)?.deviation / NORMAL_MAD;
         // Among the fewest points, none is a stray.
         let has_spares = points.len() > 2 * (cloud.dimensions + 1);
-        *spread = variance.max(0.0).sqrt().min(if has_spares { robust } else { f64::INFINITY });
+        *spread = variance
+            .max(0.0)
+            .sqrt()
+            .min(if has_spares { robust } else { f64::INFINITY });
     }
     spreads.sort_by(f64::total_cmp);
     Ok(spreads)

@@ -70,7 +70,9 @@ pub fn find_one<K: Shape>(cloud: &Cloud, settings: ShapeSettings) -> Result<Opti
     let mut finder = Finder::<K>::new(cloud, settings)?;
     let Some(sample) = finder.sample()? else {
         let size = K::sample_size(cloud.dimensions);
-        return Err(Error::Invalid(format!("this shape needs at least {size} points without NaN")));
+        return Err(Error::Invalid(format!(
+            "this shape needs at least {size} points without NaN"
+        )));
     };
     let model = finder.model(&sample);
     let found = match settings.threshold {
@@ -78,7 +80,9 @@ pub fn find_one<K: Shape>(cloud: &Cloud, settings: ShapeSettings) -> Result<Opti
             let outcome = find_consensus(model.search(settings.limits)?, threshold * cloud.unit)?;
             finder.trials = outcome.counters.trials;
             finder.has_tried = outcome.consensus.is_some();
-            outcome.consensus.map(|consensus| (consensus.fit, consensus.threshold, None))
+            outcome
+                .consensus
+                .map(|consensus| (consensus.fit, consensus.threshold, None))
         }
         None => {
             let band = finder
@@ -94,7 +98,9 @@ pub fn find_one<K: Shape>(cloud: &Cloud, settings: ShapeSettings) -> Result<Opti
                 .into(),
         ));
     }
-    found.map(|(figure, threshold, band)| finder.finish(figure, threshold, band)).transpose()
+    found
+        .map(|(figure, threshold, band)| finder.finish(figure, threshold, band))
+        .transpose()
 }
 
 /// The shapes that stand out, largest first. Their inliers are disjoint.
@@ -107,14 +113,26 @@ pub fn find_all<K: Shape>(
     let (mut finder, mut shapes) = (Finder::<K>::new(cloud, settings)?, Vec::new());
     while shapes.len() < most {
         finder.trials = 0;
-        let Some(band) = finder.next_band(least_points)? else { break };
-        let threshold = settings.threshold.map_or(band.threshold, |given| given * cloud.unit);
-        let found =
-            finder.finish(band.figure, threshold, settings.threshold.is_none().then_some(band))?;
+        let Some(band) = finder.next_band(least_points)? else {
+            break;
+        };
+        let threshold = settings
+            .threshold
+            .map_or(band.threshold, |given| given * cloud.unit);
+        let found = finder.finish(
+            band.figure,
+            threshold,
+            settings.threshold.is_none().then_some(band),
+        )?;
         if found.count < least_points.max(1) {
             break;
         }
-        let own = found.inliers.iter().zip(&finder.is_searched).filter(|(a, b)| **a & **b).count();
+        let own = found
+            .inliers
+            .iter()
+            .zip(&finder.is_searched)
+            .filter(|(a, b)| **a & **b)
+            .count();
         finder.set_aside(&band, threshold)?;
         if own as f64 >= LEAST_OWN_SHARE * found.count as f64 {
             let marks = finder.is_free.iter_mut().zip(&found.inliers);
@@ -143,7 +161,11 @@ impl<'a, K: Shape> Finder<'a, K> {
     fn new(cloud: &'a Cloud, settings: ShapeSettings) -> Result<Self> {
         let mut is_free = zeroed_vec(cloud.len)?;
         cloud.complete(&mut is_free);
-        let whole = ShapeModel { cloud, constraints: settings.constraints, kind: PhantomData };
+        let whole = ShapeModel {
+            cloud,
+            constraints: settings.constraints,
+            kind: PhantomData,
+        };
         Ok(Self {
             whole,
             settings,
@@ -156,25 +178,41 @@ impl<'a, K: Shape> Finder<'a, K> {
     }
 
     fn model<'m>(&self, cloud: &'m Cloud) -> ShapeModel<'m, K> {
-        ShapeModel { cloud, constraints: self.settings.constraints, kind: PhantomData }
+        ShapeModel {
+            cloud,
+            constraints: self.settings.constraints,
+            kind: PhantomData,
+        }
     }
 
     fn searched(&self) -> usize {
-        self.is_searched.iter().filter(|&&is_searched| is_searched).count()
+        self.is_searched
+            .iter()
+            .filter(|&&is_searched| is_searched)
+            .count()
     }
 
     /// `None` if too few points are left.
     fn sample(&self) -> Result<Option<Cloud<'a>>> {
         let (count, len, mut random) = (self.searched(), self.is_searched.len(), Random::new(0, 0));
-        let spread =
-            random.spread((SAMPLE_POINTS as f64 * len as f64 / count as f64) as usize, len);
-        let rows = try_collect(spread.filter(|&row| self.is_searched[row]).map(|row| row as u32))?;
-        (rows.len() >= self.whole.unknowns()).then(|| self.whole.cloud.subset(&rows)).transpose()
+        let spread = random.spread(
+            (SAMPLE_POINTS as f64 * len as f64 / count as f64) as usize,
+            len,
+        );
+        let rows = try_collect(
+            spread
+                .filter(|&row| self.is_searched[row])
+                .map(|row| row as u32),
+        )?;
+        (rows.len() >= self.whole.unknowns())
+            .then(|| self.whole.cloud.subset(&rows))
+            .transpose()
     }
 
     fn set_aside(&mut self, band: &Band, threshold: f64) -> Result<()> {
         let mut near = zeroed_vec(self.is_searched.len())?;
-        self.whole.mark_inliers(&band.figure, threshold.max(TAILS * band.noise), &mut near)?;
+        self.whole
+            .mark_inliers(&band.figure, threshold.max(TAILS * band.noise), &mut near)?;
         self.is_searched
             .iter_mut()
             .zip(near)
@@ -216,14 +254,17 @@ impl<'a, K: Shape> Finder<'a, K> {
     ) -> Result<Option<Band>> {
         let (sample, size, limits) = (model.cloud, model.unknowns(), self.settings.limits);
         let panel = sample.subset(&try_collect(
-            Random::new(0, 1).spread(PANEL_POINTS, sample.len).map(|row| row as u32),
+            Random::new(0, 1)
+                .spread(PANEL_POINTS, sample.len)
+                .map(|row| row as u32),
         )?)?;
         let cost = |figure: &Figure, _| Ok(-scales.contrast::<K>(&panel, figure, false).0);
         let mut best = Shortlist::new(sample.context, PLACES, 8 * panel.len, cost);
         let (mut search, mut refined, mut leader) =
             (model.search(limits)?, Vec::new(), None::<Band>);
-        let samples: f64 =
-            (0..size).map(|drawn| (sample.len - drawn) as f64 / (drawn + 1) as f64).product();
+        let samples: f64 = (0..size)
+            .map(|drawn| (sample.len - drawn) as f64 / (drawn + 1) as f64)
+            .product();
         let mut needed = FIRST_TRIALS;
         while search.trials() < needed && search.has_trials_left() {
             search.run(&mut best, needed.min(FIRST_TRIALS.max(4 * search.trials())))?;
@@ -263,15 +304,21 @@ impl<'a, K: Shape> Finder<'a, K> {
 
     /// A few clean points are too few to stand out, but may still be plainly this shape.
     fn band_of_all(&self, model: &ShapeModel<K>) -> Result<Option<Band>> {
-        let limits = Limits { max_trials: FIRST_TRIALS, ..self.settings.limits };
+        let limits = Limits {
+            max_trials: FIRST_TRIALS,
+            ..self.settings.limits
+        };
         let Some(all) = find_consensus(model.search(limits)?, f64::MAX)?.consensus else {
             return Ok(None);
         };
         let mut farthest = 0.0_f64;
-        model.cloud.visit_distances::<K>(&all.fit, 0..model.cloud.len, |_, distances| {
-            farthest =
-                distances.iter().fold(farthest, |farthest, &distance| farthest.max(distance));
-        });
+        model
+            .cloud
+            .visit_distances::<K>(&all.fit, 0..model.cloud.len, |_, distances| {
+                farthest = distances
+                    .iter()
+                    .fold(farthest, |farthest, &distance| farthest.max(distance));
+            });
         let band = Scales::of(model.cloud, self.settings.epsilon)?.refine(
             model,
             all.fit,
@@ -286,9 +333,9 @@ impl<'a, K: Shape> Finder<'a, K> {
         let mut inliers = zeroed_vec(cloud.len)?;
         let mut marked = cloud.mark::<K>(&figure, threshold, &self.is_free, &mut inliers)?;
         let occupancy = match band {
-            Some(band) => {
-                self.sample()?.map_or(Ok(None), |sample| Occupancy::of::<K>(&sample, &band))?
-            }
+            Some(band) => self
+                .sample()?
+                .map_or(Ok(None), |sample| Occupancy::of::<K>(&sample, &band))?,
             None => None,
         };
         let mut used = zeroed_vec(if occupancy.is_some() { cloud.len } else { 0 })?;
@@ -305,7 +352,13 @@ impl<'a, K: Shape> Finder<'a, K> {
             marked = cloud.mark::<K>(&figure, threshold, &self.is_free, &mut inliers)?;
         }
         let (figure, threshold) = (scaled(&figure, cloud.unit.recip()), threshold / cloud.unit);
-        Ok(Found { figure, inliers, count: marked.count, threshold, trials: self.trials })
+        Ok(Found {
+            figure,
+            inliers,
+            count: marked.count,
+            threshold,
+            trials: self.trials,
+        })
     }
 }
 

@@ -27,15 +27,23 @@ impl Shape for Line {
 
     #[inline(always)]
     fn distance<S: Simd>(
-        &Figure { axis: [a, b, c], .. }: &Figure,
+        &Figure {
+            axis: [a, b, c], ..
+        }: &Figure,
         [x, y, z]: Lanes<S>,
     ) -> f64x8<S> {
         length([y * c - z * b, z * a - x * c, x * b - y * a])
     }
 
     fn refit(cloud: &Cloud, start: &Figure, inliers: &[bool]) -> Result<Option<Figure>> {
-        let axes = cloud.principal_axes(start.point, inliers)?.filter(|(_, axes)| axes[2].0 > 0.0);
-        Ok(axes.map(|(point, [.., (_, axis)])| Figure { point, axis, radius: 0.0 }))
+        let axes = cloud
+            .principal_axes(start.point, inliers)?
+            .filter(|(_, axes)| axes[2].0 > 0.0);
+        Ok(axes.map(|(point, [.., (_, axis)])| Figure {
+            point,
+            axis,
+            radius: 0.0,
+        }))
     }
 
     fn extent(_: usize, spreads: Vector) -> f64 {

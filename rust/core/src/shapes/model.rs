@@ -62,18 +62,26 @@ impl<K: Shape> Model for ShapeModel<'_, K> {
         let first = points[0];
         let remoteness = |row: u32| {
             let offset = moved(self.cloud.point(row as usize), -1.0, first);
-            Some(dot(offset, offset)).filter(|&square| square > 0.0).unwrap_or(f64::INFINITY)
+            Some(dot(offset, offset))
+                .filter(|&square| square > 0.0)
+                .unwrap_or(f64::INFINITY)
         };
         for (row, point) in sample.iter_mut().zip(&mut points).skip(1) {
             let others = (1..choices).map(|_| sampler.row(random));
-            let nearest = others.chain([*row]).map(|row| (remoteness(row).to_bits(), row)).min();
+            let nearest = others
+                .chain([*row])
+                .map(|row| (remoteness(row).to_bits(), row))
+                .min();
             *row = nearest.map_or(*row, |nearest| nearest.1);
             *point = self.cloud.point(*row as usize);
         }
         Ok(match K::through(&points[..sample.len()]) {
             None => Proposal::Failed,
             Some(fit) if !self.allows(&fit) => Proposal::InvalidModel,
-            Some(fit) => Proposal::Valid(Trial { fit, sample: sample.into() }),
+            Some(fit) => Proposal::Valid(Trial {
+                fit,
+                sample: sample.into(),
+            }),
         })
     }
 

@@ -37,7 +37,11 @@ impl Occupancy {
                 [0.0; 3]
             }
         });
-        let mut occupancy = Self { centre, axes, is_empty: Vec::new() };
+        let mut occupancy = Self {
+            centre,
+            axes,
+            is_empty: Vec::new(),
+        };
         let mut counts = [[0.0; 2]; CELLS * CELLS * CELLS];
         for row in (0..cloud.len).filter(|&row| outer[row]) {
             counts[occupancy.cell(cloud.point(row))][usize::from(inner[row])] += 1.0;
@@ -51,8 +55,11 @@ impl Occupancy {
             within > 0.0 && within * beside_per_within < OUTLINE * (beside + doubt)
         };
         occupancy.is_empty = counts.iter().map(is_clutter).collect();
-        let dropped: f64 =
-            counts.iter().filter(|counts| is_clutter(counts)).map(|counts| counts[1]).sum();
+        let dropped: f64 = counts
+            .iter()
+            .filter(|counts| is_clutter(counts))
+            .map(|counts| counts[1])
+            .sum();
         Ok((0.0 < dropped && 2.0 * dropped < band.count as f64).then_some(occupancy))
     }
 
@@ -60,12 +67,17 @@ impl Occupancy {
         let offset = moved(point, -1.0, self.centre);
         let place =
             |axis: &Vector| ((dot(offset, *axis) + CELLS as f64 / 2.0) as usize).min(CELLS - 1);
-        self.axes.iter().fold(0, |cell, axis| cell * CELLS + place(axis))
+        self.axes
+            .iter()
+            .fold(0, |cell, axis| cell * CELLS + place(axis))
     }
 
     /// Takes the marks off the points in empty parts.
     pub fn unmark(&self, cloud: &Cloud, inliers: &mut [bool]) {
-        for (row, is_inlier) in inliers.iter_mut().enumerate().filter(|(_, is_inlier)| **is_inlier)
+        for (row, is_inlier) in inliers
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, is_inlier)| **is_inlier)
         {
             *is_inlier = !self.is_empty[self.cell(cloud.point(row))];
         }

@@ -29,7 +29,11 @@ impl Shape for Plane {
 
     fn refit(cloud: &Cloud, start: &Figure, inliers: &[bool]) -> Result<Option<Figure>> {
         let axes = cloud.principal_axes(start.point, inliers)?;
-        Ok(axes.map(|(point, [(_, axis), ..])| Figure { point, axis, radius: 0.0 }))
+        Ok(axes.map(|(point, [(_, axis), ..])| Figure {
+            point,
+            axis,
+            radius: 0.0,
+        }))
     }
 
     fn extent(_: usize, spreads: Vector) -> f64 {

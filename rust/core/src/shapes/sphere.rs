@@ -25,7 +25,12 @@ impl Features for Radial {
     fn of<S: Simd>(&self, offsets: Lanes<S>) -> [f64x8<S>; 4] {
         let distance = length(offsets);
         let inverse = (distance + f64::MIN_POSITIVE).recip();
-        [offsets[0] * inverse, offsets[1] * inverse, offsets[2] * inverse, distance - self.0]
+        [
+            offsets[0] * inverse,
+            offsets[1] * inverse,
+            offsets[2] * inverse,
+            distance - self.0,
+        ]
     }
 }
 
@@ -76,12 +81,16 @@ impl Shape for Sphere {
             }
             best = Some((variance, figure));
             let axes = eigen([0, 1, 2].map(|at| head(covariances[at])));
-            let known = axes.into_iter().filter(|axis| axis.0 > f64::EPSILON * axes[2].0);
+            let known = axes
+                .into_iter()
+                .filter(|axis| axis.0 > f64::EPSILON * axes[2].0);
             let step = known.fold([0.0; 3], |sum, (spread, axis)| {
                 moved(sum, dot(axis, head(covariances[3])) / spread, axis)
             });
-            (figure.point, figure.radius) =
-                (moved(figure.point, 1.0, step), figure.radius - dot(step, head(means)));
+            (figure.point, figure.radius) = (
+                moved(figure.point, 1.0, step),
+                figure.radius - dot(step, head(means)),
+            );
             if dot(step, step) <= TOLERANCE * TOLERANCE * variance {
                 return Ok(Some(figure));
             }

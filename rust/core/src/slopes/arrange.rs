@@ -30,7 +30,10 @@ impl Add for Tally {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { inversions: self.inversions + other.inversions, ties: self.ties + other.ties }
+        Self {
+            inversions: self.inversions + other.inversions,
+            ties: self.ties + other.ties,
+        }
     }
 }
 
@@ -52,7 +55,9 @@ impl KeyLayout {
     const TIED: i64 = i64::MIN;
 
     pub fn new(points: usize) -> Self {
-        Self { position_mask: 2 * points.next_power_of_two() as i64 - 1 }
+        Self {
+            position_mask: 2 * points.next_power_of_two() as i64 - 1,
+        }
     }
 
     /// Writes the keys of a group's points from `first` on. The group stands at `start`.
@@ -71,8 +76,15 @@ impl KeyLayout {
             self.leading(leading_bits(value(point)))
                 | (2 * (start + at) as i64 + i64::from(is_copy))
         };
-        let nowhere = Point { x: f64::NAN, y: f64::NAN };
-        keys[0] = key_of(first, group[first], first.checked_sub(1).map_or(nowhere, |at| group[at]));
+        let nowhere = Point {
+            x: f64::NAN,
+            y: f64::NAN,
+        };
+        keys[0] = key_of(
+            first,
+            group[first],
+            first.checked_sub(1).map_or(nowhere, |at| group[at]),
+        );
         let neighbours = group[first + 1..].iter().zip(&group[first..]);
         for (offset, (key, (&point, &before))) in keys[1..].iter_mut().zip(neighbours).enumerate() {
             *key = key_of(first + 1 + offset, point, before);
@@ -141,7 +153,13 @@ pub(super) fn arrange(
         );
         Ok(())
     })?;
-    Sorter { context, measure, points, layout }.sort(keys, &mut scratch[..group.len()])
+    Sorter {
+        context,
+        measure,
+        points,
+        layout,
+    }
+    .sort(keys, &mut scratch[..group.len()])
 }
 
 struct Sorter<'a, M> {
@@ -158,7 +176,10 @@ const NO_PARTS: PartRanges = [(i64::MAX, i64::MIN); 3];
 impl<M: Measure> Sorter<'_, M> {
     fn sort(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<Tally> {
         let inversions = sort_counting(self.context, keys, scratch, self.layout.position_mask)?;
-        Ok(Tally { inversions, ties: 0 } + self.settle_runs(keys, scratch)?)
+        Ok(Tally {
+            inversions,
+            ties: 0,
+        } + self.settle_runs(keys, scratch)?)
     }
 
     #[inline(always)]
@@ -169,7 +190,11 @@ impl<M: Measure> Sorter<'_, M> {
     #[inline(always)]
     fn part_bits(&self, key: i64) -> [i64; 3] {
         let [first, second, third] = self.measure.parts(self.point(key));
-        [ordered_bits(first), ordered_bits(second), ordered_bits(third)]
+        [
+            ordered_bits(first),
+            ordered_bits(second),
+            ordered_bits(third),
+        ]
     }
 
     /// Halves the keys between two runs until the pieces are small, then settles each run.
@@ -204,8 +229,9 @@ impl<M: Measure> Sorter<'_, M> {
         while next + 1 < keys.len() {
             let block = &keys[next..keys.len().min(next + SCAN_BLOCK + 1)];
             let pairs = block.iter().zip(&block[1..]).enumerate();
-            let unsure =
-                pairs.fold(0u64, |bits, (at, (&a, &b))| bits | u64::from(is_unsure(a, b)) << at);
+            let unsure = pairs.fold(0u64, |bits, (at, (&a, &b))| {
+                bits | u64::from(is_unsure(a, b)) << at
+            });
             if unsure == 0 {
                 next += block.len() - 1;
                 continue;
@@ -216,7 +242,11 @@ impl<M: Measure> Sorter<'_, M> {
             next = found + keys[found..].iter().take_while(in_run).count();
             settled = next;
             let (run, scratch) = (&mut keys[start..next], &mut scratch[start..next]);
-            let short = if run.len() <= SHORT_RUN { self.settle_short_run(run) } else { None };
+            let short = if run.len() <= SHORT_RUN {
+                self.settle_short_run(run)
+            } else {
+                None
+            };
             tally = tally + short.map_or_else(|| self.settle_long_run(run, scratch), Ok)?;
         }
         Ok(tally)
@@ -255,7 +285,10 @@ impl<M: Measure> Sorter<'_, M> {
             return Ok(Tally { inversions, ties });
         }
         let Some(part) = ranges.iter().position(|(least, greatest)| least < greatest) else {
-            return Ok(Tally { inversions: 0, ties: self.mark_ties(run, |_, _, _| true) });
+            return Ok(Tally {
+                inversions: 0,
+                ties: self.mark_ties(run, |_, _, _| true),
+            });
         };
 
         let (least, greatest) = ranges[part];
@@ -328,7 +361,11 @@ impl<M: Measure> Sorter<'_, M> {
     fn mark_ties(&self, run: &mut [i64], tied: impl Fn(usize, i64, i64) -> bool) -> u64 {
         let (mut ties, mut first_tied, mut first_copy) = (0, 0, 0);
         for at in 1..run.len() {
-            first_copy = if self.layout.is_copy(run[at]) { first_copy } else { at };
+            first_copy = if self.layout.is_copy(run[at]) {
+                first_copy
+            } else {
+                at
+            };
             if tied(at, run[at - 1], run[at]) {
                 run[at] = self.layout.with_leading(run[at], KeyLayout::TIED);
                 ties += (first_copy - first_tied) as u64;

@@ -25,7 +25,14 @@ const NEAR_BLOCK: usize = 128;
 pub(super) fn sample_all(context: &Context, sweep: &Sweep, stride: u64) -> Result<Buffer<f64>> {
     let points = &*sweep.points;
     let pieces = context.map_ranges(points.len(), CHUNK, |place| {
-        walk(points, place, stride, 0, partners_with_larger_x(sweep), |_, _| true)
+        walk(
+            points,
+            place,
+            stride,
+            0,
+            partners_with_larger_x(sweep),
+            |_, _| true,
+        )
     })?;
     Buffer::concat(context, &pieces)
 }
@@ -42,8 +49,13 @@ fn partners_with_larger_x(sweep: &Sweep) -> impl FnMut(usize) -> Range<usize> {
         if at >= partners.start {
             let (later, x) = (&points[at + 1..partners.end], points[at].x);
             let tied = later.first().is_some_and(|next| next.x == x);
-            partners.start =
-                at + 1 + if tied { later.partition_point(|point| point.x == x) } else { 0 };
+            partners.start = at
+                + 1
+                + if tied {
+                    later.partition_point(|point| point.x == x)
+                } else {
+                    0
+                };
         }
         partners.clone()
     }
@@ -75,7 +87,14 @@ pub(super) fn sample_passed(context: &Context, sweep: &Sweep, stride: u64) -> Re
         (before(first) > before(second)) & (first_moved_farther == (at == first))
     };
     let pieces = context.map_ranges(keys.len(), CHUNK, |place| {
-        let mut slopes = walk(&sweep.points, place.clone(), stride, sweep.passed, window, owns)?;
+        let mut slopes = walk(
+            &sweep.points,
+            place.clone(),
+            stride,
+            sweep.passed,
+            window,
+            owns,
+        )?;
         if stride == 1 {
             dispatch!(context.level(), simd => list_near(simd, sweep, place, &mut slopes))?;
         }
@@ -102,7 +121,9 @@ fn list_near<S: Simd>(
         let (mut slots, mut count) = (u32x8::from_fn(simd, |lane| lane as u32), 0);
         for window in before.windows(NEAR + 1).take(place.end - start) {
             let passed = u32x8::from_slice(simd, &window[1..]).simd_lt(window[0]);
-            slots.compress(passed).store_slice(&mut swapped[count..count + NEAR]);
+            slots
+                .compress(passed)
+                .store_slice(&mut swapped[count..count + NEAR]);
             count += passed.to_bitmask().count_ones() as usize;
             slots += NEAR as u32;
         }
@@ -136,11 +157,19 @@ fn walk(
             pairs.try_reserve(1)?;
             pairs.push((at as u32, partner as u32));
             pairs.truncate(pairs.len() - usize::from(!owns(at, partner)));
-            skip += if stride == 1 { 1 } else { 1 + random.below(2 * stride - 1) };
+            skip += if stride == 1 {
+                1
+            } else {
+                1 + random.below(2 * stride - 1)
+            };
         }
         skip -= window.len();
     }
-    try_collect(pairs.iter().map(|&(a, b)| points[a as usize].slope_to(points[b as usize])))
+    try_collect(
+        pairs
+            .iter()
+            .map(|&(a, b)| points[a as usize].slope_to(points[b as usize])),
+    )
 }
 
 /// All slopes of a short series, followed by at least as much room for selecting among them.

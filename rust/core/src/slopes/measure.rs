@@ -37,11 +37,15 @@ fn typical(points: &[Point], value: impl Fn(Point) -> f64) -> (f64, f64) {
     let probes = &mut probes[..if points.len() < FEW_POINTS { 1 } else { PROBES }];
     let count = probes.len();
     for (index, probe) in probes.iter_mut().enumerate() {
-        *probe = points.get(points.len() / count * index).map_or(0.0, |&point| value(point));
+        *probe = points
+            .get(points.len() / count * index)
+            .map_or(0.0, |&point| value(point));
     }
     probes.sort_unstable_by(f64::total_cmp);
     let gaps = probes.windows(2).map(|pair| pair[1] - pair[0]);
-    let centre = Some(probes[count / 2]).filter(|centre| centre.is_finite()).unwrap_or(0.0);
+    let centre = Some(probes[count / 2])
+        .filter(|centre| centre.is_finite())
+        .unwrap_or(0.0);
     (centre, gaps.fold(f64::INFINITY, f64::min))
 }
 
@@ -56,7 +60,9 @@ pub(super) struct Coordinates {
 
 impl Coordinates {
     pub fn new(points: &[Point]) -> Self {
-        Self { centre: typical(points, |point| point.x).0 }
+        Self {
+            centre: typical(points, |point| point.x).0,
+        }
     }
 }
 
@@ -108,8 +114,17 @@ impl Residual {
             && x_factor.abs() * extent.largest_x < Self::HUGE
             && centre.abs() < Self::HUGE;
         let is_crowded = gap < Self::CROWDED * centre.abs();
-        let exact_reach = if exact && is_crowded { centre.abs() / 2.0 } else { 0.0 };
-        Self { x_factor, y_factor, centre, exact_reach }
+        let exact_reach = if exact && is_crowded {
+            centre.abs() / 2.0
+        } else {
+            0.0
+        };
+        Self {
+            x_factor,
+            y_factor,
+            centre,
+            exact_reach,
+        }
     }
 }
 
@@ -129,7 +144,11 @@ impl Measure for Residual {
     fn finer(&self, point: Point) -> f64 {
         let [leading, next, _] = exact_mul_add(self.x_factor, point.x, self.y_factor * point.y);
         let offset = leading - self.centre;
-        if offset.abs() < self.exact_reach { offset + next } else { offset }
+        if offset.abs() < self.exact_reach {
+            offset + next
+        } else {
+            offset
+        }
     }
 
     #[inline(always)]
@@ -149,11 +168,13 @@ impl Measure for Residual {
         if a_y == b_y {
             return compare_floats(self.x_factor.signum() * a.x, self.x_factor.signum() * b.x);
         }
-        compare_floats(self.x_factor.mul_add(a.x, a_y), self.x_factor.mul_add(b.x, b_y)).then_with(
-            || {
-                let along = Fraction::difference(a.x, b.x).times(&Fraction::new(self.x_factor));
-                along.compare(&Fraction::difference(b_y, a_y))
-            },
+        compare_floats(
+            self.x_factor.mul_add(a.x, a_y),
+            self.x_factor.mul_add(b.x, b_y),
         )
+        .then_with(|| {
+            let along = Fraction::difference(a.x, b.x).times(&Fraction::new(self.x_factor));
+            along.compare(&Fraction::difference(b_y, a_y))
+        })
     }
 }

@@ -38,8 +38,16 @@ pub(crate) fn sorted(
     len: usize,
     value: impl Fn(usize) -> f64 + Sync,
 ) -> Result<Vec<(f64, usize)>> {
-    let by_value = PairSlopes::new(context, len, |at| Point { x: value(at), y: at as f64 })?;
-    try_collect(by_value.points().iter().map(|point| (point.x, point.y as usize)))
+    let by_value = PairSlopes::new(context, len, |at| Point {
+        x: value(at),
+        y: at as f64,
+    })?;
+    try_collect(
+        by_value
+            .points()
+            .iter()
+            .map(|point| (point.x, point.y as usize)),
+    )
 }
 
 /// Mid-ranks, less their mean.
@@ -85,7 +93,10 @@ impl<'a> PairSlopes<'a> {
     ) -> Result<Self> {
         let mut points = Buffer::zeroed(groups.last().map_or(0, |group| group.end))?;
         context.fill(&mut points, CHUNK, |place, points| {
-            points.iter_mut().zip(place).for_each(|(out, at)| *out = point(at));
+            points
+                .iter_mut()
+                .zip(place)
+                .for_each(|(out, at)| *out = point(at));
             Ok(())
         })?;
         Ok(Self {
@@ -98,7 +109,10 @@ impl<'a> PairSlopes<'a> {
 
     /// Has the first search start at this slope, if a sample finds it plausible. No result changes.
     pub(crate) fn expecting(self, slope: f64) -> Self {
-        Self { expected: Some(slope), ..self }
+        Self {
+            expected: Some(slope),
+            ..self
+        }
     }
 
     /// The number of slopes.
@@ -108,7 +122,11 @@ impl<'a> PairSlopes<'a> {
 
     /// The number of pairs that are two different points: those with a slope, and vertical ones.
     pub fn distinct_pairs(&self) -> Result<u64> {
-        let all: u64 = self.groups().iter().map(|group| arrange::pairs_among(group.len())).sum();
+        let all: u64 = self
+            .groups()
+            .iter()
+            .map(|group| arrange::pairs_among(group.len()))
+            .sum();
         Ok(all - self.sweep.pairs_alike(self.context, |&point| point)?)
     }
 
@@ -124,7 +142,10 @@ impl<'a> PairSlopes<'a> {
     /// The points of each group, sorted by x whatever was selected before.
     pub fn groups_by_x(&mut self) -> Result<impl Iterator<Item = &[Point]>> {
         self.sweep.rewind(self.context)?;
-        Ok(self.groups().iter().map(|group| &self.sweep.points[group.clone()]))
+        Ok(self
+            .groups()
+            .iter()
+            .map(|group| &self.sweep.points[group.clone()]))
     }
 
     /// Counts the slopes below and equal to `slope`, exactly.
@@ -183,7 +204,11 @@ impl<'a> PairSlopes<'a> {
         let found =
             self.select(ranks.map(|rank| if inside(rank) { rank } else { spare } as u64))?;
         Ok(std::array::from_fn(|at| {
-            if inside(ranks[at]) { found[at] } else { f64::INFINITY.copysign(ranks[at] as f64) }
+            if inside(ranks[at]) {
+                found[at]
+            } else {
+                f64::INFINITY.copysign(ranks[at] as f64)
+            }
         }))
     }
 
@@ -206,7 +231,10 @@ impl<'a> PairSlopes<'a> {
         }
         self.sweep.look(self.context, 0.0)?;
         let exact_near = |rounded: f64| {
-            let by_y = self.groups().iter().map(|group| &self.sweep.seen[group.clone()]);
+            let by_y = self
+                .groups()
+                .iter()
+                .map(|group| &self.sweep.seen[group.clone()]);
             let near = move |pair: &&[Point]| {
                 let ratio = pair[0].slope_to(pair[1]) / rounded;
                 pair[0].x != pair[1].x && (ratio - 1.0).abs() <= 8.0 * f64::EPSILON
@@ -218,6 +246,8 @@ impl<'a> PairSlopes<'a> {
         let exact = exact_near(lower)
             .max_by(Fraction::compare)
             .zip(exact_near(upper).min_by(Fraction::compare));
-        Ok(exact.map_or(lower.midpoint(upper), |(lower, upper)| lower.midpoint(&upper).round()))
+        Ok(exact.map_or(lower.midpoint(upper), |(lower, upper)| {
+            lower.midpoint(&upper).round()
+        }))
     }
 }

@@ -44,7 +44,9 @@ impl PointCounts {
         let starts_run = |at: &usize| !layout.ties_with_previous(keys[*at]);
         context.map_ranges(keys.len(), CHUNK, |place| {
             for start in place.filter(starts_run) {
-                let end = (start + 1..keys.len()).find(starts_run).unwrap_or(keys.len());
+                let end = (start + 1..keys.len())
+                    .find(starts_run)
+                    .unwrap_or(keys.len());
                 if end - start == 1 {
                     continue;
                 }
@@ -81,7 +83,11 @@ impl PositionSet {
             let before =
                 |siblings: &[u32]| std::array::from_fn(|node| siblings.iter().take(node).sum());
             levels.push(try_collect(sizes.chunks(Self::FAN).map(before))?);
-            sizes = try_collect(sizes.chunks(Self::FAN).map(|siblings| siblings.iter().sum()))?;
+            sizes = try_collect(
+                sizes
+                    .chunks(Self::FAN)
+                    .map(|siblings| siblings.iter().sum()),
+            )?;
         }
         Ok(Self { bits, levels })
     }
@@ -108,8 +114,9 @@ impl PositionSet {
 pub(super) fn nearest_slopes(context: &Context, sweep: &Sweep) -> Result<Vec<[f64; 2]>> {
     let seen = &*sweep.seen;
     let scans = [(-1.0, false), (-1.0, true), (1.0, false), (1.0, true)];
-    let tangents = context
-        .map(scans.into_iter(), |(side, backward)| tangents(context, seen, side, backward))?;
+    let tangents = context.map(scans.into_iter(), |(side, backward)| {
+        tangents(context, seen, side, backward)
+    })?;
     let mut nearest = zeroed_vec(seen.len())?;
     for (at, &key) in sweep.keys.iter().enumerate() {
         let least = |first: usize| f64::min(tangents[first][at], tangents[first + 1][at]);
@@ -129,8 +136,15 @@ fn tangents(context: &Context, seen: &[Point], side: f64, backward: bool) -> Res
         if step % CHUNK == CHUNK - 1 {
             context.check()?;
         }
-        let at = if backward { seen.len() - 1 - step } else { step };
-        let point = Point { x: turn * side * seen[at].x, y: turn * seen[at].y };
+        let at = if backward {
+            seen.len() - 1 - step
+        } else {
+            step
+        };
+        let point = Point {
+            x: turn * side * seen[at].x,
+            y: turn * seen[at].y,
+        };
         let mut tangent = f64::INFINITY;
         while let Some(&(top, incoming)) = hull.last() {
             if top.x < point.x {

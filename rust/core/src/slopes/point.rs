@@ -24,8 +24,16 @@ impl Point {
     pub fn slope_to(self, other: Self) -> f64 {
         let (rise, run) = (other.y - self.y, other.x - self.x);
         let overflowed = rise.is_infinite() | run.is_infinite();
-        let rise = if overflowed { 0.5 * other.y - 0.5 * self.y } else { rise };
-        let run = if overflowed { 0.5 * other.x - 0.5 * self.x } else { run };
+        let rise = if overflowed {
+            0.5 * other.y - 0.5 * self.y
+        } else {
+            rise
+        };
+        let run = if overflowed {
+            0.5 * other.x - 0.5 * self.x
+        } else {
+            run
+        };
         rise / run
     }
 
@@ -49,8 +57,11 @@ pub(super) struct Extent {
 }
 
 impl Extent {
-    pub const EMPTY: Self =
-        Self { smallest_nonzero_x: f64::INFINITY, largest_x: 0.0, largest_y: 0.0 };
+    pub const EMPTY: Self = Self {
+        smallest_nonzero_x: f64::INFINITY,
+        largest_x: 0.0,
+        largest_y: 0.0,
+    };
 
     /// Works on the bits, where NaN is the largest value and the loop vectorises.
     #[inline(always)]

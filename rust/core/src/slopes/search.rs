@@ -49,7 +49,10 @@ impl Guide {
         loop {
             let slopes = sample(stride)?;
             if !slopes.is_empty() {
-                return Ok(Self { weight: stretch as f64 / slopes.len() as f64, slopes });
+                return Ok(Self {
+                    weight: stretch as f64 / slopes.len() as f64,
+                    slopes,
+                });
             }
             stride = stride.div_ceil(2);
         }
@@ -61,7 +64,10 @@ impl Guide {
     }
 
     fn count(&self, context: &Context, counts: impl Fn(f64) -> bool) -> f64 {
-        vectorized!(context, self.slopes.iter().filter(|&&slope| counts(slope)).count()) as f64
+        vectorized!(
+            context,
+            self.slopes.iter().filter(|&&slope| counts(slope)).count()
+        ) as f64
     }
 }
 
@@ -77,7 +83,9 @@ impl Bracket {
     }
 
     fn inside(&self, slope: f64) -> f64 {
-        slope.max(self.low.slope.next_up()).min(self.high.slope.next_down())
+        slope
+            .max(self.low.slope.next_up())
+            .min(self.high.slope.next_down())
     }
 }
 
@@ -95,7 +103,11 @@ pub(super) struct Search {
 impl Search {
     /// The sweep must stand in the order of x.
     pub fn new(context: &Context, sweep: &Sweep, expected: Option<f64>) -> Result<Self> {
-        let end = |slope, below| Count { slope, below, equal: 0 };
+        let end = |slope, below| Count {
+            slope,
+            below,
+            equal: 0,
+        };
         Ok(Self {
             overall: Guide::new(sweep.pairs, sample_size(sweep), |stride| {
                 sample_all(context, sweep, stride)
@@ -124,8 +136,15 @@ impl Search {
     }
 
     fn known(&self, rank: u64) -> Option<f64> {
-        let listed = self.found.iter().find(|found| found.0 == rank).and_then(|found| found.1);
-        let hit = self.counts.iter().find(|count| (count.below..count.through()).contains(&rank));
+        let listed = self
+            .found
+            .iter()
+            .find(|found| found.0 == rank)
+            .and_then(|found| found.1);
+        let hit = self
+            .counts
+            .iter()
+            .find(|count| (count.below..count.through()).contains(&rank));
         hit.map(|count| count.slope).or(listed)
     }
 
@@ -154,14 +173,22 @@ impl Search {
         self.counts.push(sweep.at);
         if passed.contains(&rank) && passed.end - passed.start <= listing_limit(sweep) {
             self.found.sort_unstable_by_key(|found| found.0);
-            let mut within: Vec<_> =
-                self.found.iter_mut().filter(|found| passed.contains(&found.0)).collect();
-            let ranks: Vec<_> =
-                within.iter().map(|found| (found.0 - passed.start) as usize).collect();
+            let mut within: Vec<_> = self
+                .found
+                .iter_mut()
+                .filter(|found| passed.contains(&found.0))
+                .collect();
+            let ranks: Vec<_> = within
+                .iter()
+                .map(|found| (found.0 - passed.start) as usize)
+                .collect();
             let mut listed = sample_passed(context, sweep, 1)?;
             let (mut scratch, mut slopes) = (Buffer::zeroed(listed.len())?, vec![0.0; ranks.len()]);
             select(context, &mut listed, &mut scratch, &ranks, &mut slopes);
-            within.iter_mut().zip(slopes).for_each(|(found, slope)| found.1 = Some(slope));
+            within
+                .iter_mut()
+                .zip(slopes)
+                .for_each(|(found, slope)| found.1 = Some(slope));
         }
         Ok(passed)
     }
@@ -175,13 +202,20 @@ impl Search {
             || gap(sweep.at, rank).abs() > 2.0 * reach * self.overall.weight;
         if is_far && self.is_open(rank) {
             let place = rank as f64 / self.overall.weight;
-            let [low, guess, high] =
-                self.overall.quantiles(context, [place - reach, place, place + reach])?;
+            let [low, guess, high] = self
+                .overall
+                .quantiles(context, [place - reach, place, place + reach])?;
             let is_smooth = (guess - low).min(high - guess) > (high - low) / 8.0;
-            self.spacing =
-                if is_smooth { (high - low) / (2.0 * reach * self.overall.weight) } else { 0.0 };
-            let guess =
-                self.expected.take().filter(|slope| (low..=high).contains(slope)).unwrap_or(guess);
+            self.spacing = if is_smooth {
+                (high - low) / (2.0 * reach * self.overall.weight)
+            } else {
+                0.0
+            };
+            let guess = self
+                .expected
+                .take()
+                .filter(|slope| (low..=high).contains(slope))
+                .unwrap_or(guess);
             self.step(context, sweep, self.bracket(rank).inside(guess), rank)?;
         }
 
@@ -191,7 +225,12 @@ impl Search {
             let is_last = distance.abs() < 0.6 * listing_limit(sweep) as f64;
             // A tenth more allows for the error of the spacing itself.
             let beyond = 0.1 * distance.abs() + OVERSHOOT * (distance.abs().sqrt() + 4.0);
-            let aim = distance + if is_last { beyond.copysign(distance) } else { 0.0 };
+            let aim = distance
+                + if is_last {
+                    beyond.copysign(distance)
+                } else {
+                    0.0
+                };
             let slope = from.slope + aim * spacing;
             if !self.is_open(rank) || !slope.is_finite() || slope == from.slope {
                 break;
@@ -236,7 +275,11 @@ impl Search {
             }
             if passed.contains(&rank) {
                 let sample = |stride| sample_passed(context, sweep, stride);
-                local = Some(Guide::new(passed.end - passed.start, sample_size(sweep), sample)?);
+                local = Some(Guide::new(
+                    passed.end - passed.start,
+                    sample_size(sweep),
+                    sample,
+                )?);
             }
             let (guide, bracket) = (local.as_ref().unwrap_or(&self.overall), self.bracket(rank));
             if bracket.is_closed() {
@@ -244,8 +287,11 @@ impl Search {
             }
 
             let upward = sweep.at.through() <= rank;
-            let (near, far) =
-                if upward { (bracket.low, bracket.high) } else { (bracket.high, bracket.low) };
+            let (near, far) = if upward {
+                (bracket.low, bracket.high)
+            } else {
+                (bracket.high, bracket.low)
+            };
             // Sampled slopes that round to the near end lie beyond it, unless the count shows
             // that they equal it. Only a true zero rounds to zero.
             let tied = guide.count(context, |slope| slope == near.slope);
@@ -260,12 +306,24 @@ impl Search {
 
             // Going back to the far end narrows nothing, so it never happens twice in a row.
             let beyond_sample = !(0.0..guide.slopes.len() as f64).contains(&place);
-            let reaches_far = if upward { guess > far.slope } else { guess < far.slope };
+            let reaches_far = if upward {
+                guess > far.slope
+            } else {
+                guess < far.slope
+            };
             revisited = !revisited
                 && (beyond_sample || reaches_far || (guess == far.slope && far.equal > 0));
-            let slope = if revisited { far.slope } else { bracket.inside(guess) };
+            let slope = if revisited {
+                far.slope
+            } else {
+                bracket.inside(guess)
+            };
             passed = self.step(context, sweep, slope, rank)?;
-            overshoot = if passed.contains(&rank) { OVERSHOOT } else { 2.0 * overshoot };
+            overshoot = if passed.contains(&rank) {
+                OVERSHOOT
+            } else {
+                2.0 * overshoot
+            };
         }
     }
 }
@@ -285,5 +343,9 @@ fn nearer_end(context: &Context, guide: &Guide, &Bracket { low, high }: &Bracket
         slope if slope.is_infinite() => f64::INFINITY,
         slope => guide.count(context, |sampled| sampled == slope) - end.equal as f64 / guide.weight,
     };
-    if votes(high) > votes(low) { high.slope } else { low.slope }
+    if votes(high) > votes(low) {
+        high.slope
+    } else {
+        low.slope
+    }
 }

@@ -56,8 +56,9 @@ impl Sweep {
         groups: Vec<Range<usize>>,
     ) -> Result<Self> {
         check_row_count(points.len())?;
-        let extents = context
-            .map(points.chunks(CHUNK), |points| Ok(vectorized!(context, Extent::of(points))))?;
+        let extents = context.map(points.chunks(CHUNK), |points| {
+            Ok(vectorized!(context, Extent::of(points)))
+        })?;
         let extent = extents.into_iter().fold(Extent::EMPTY, Extent::union);
         if extent.largest_x.is_infinite() || extent.largest_y.is_infinite() {
             return Err(Error::Invalid("the points must be finite".into()));
@@ -70,7 +71,11 @@ impl Sweep {
             groups,
             extent,
             has_tied_x: false,
-            at: Count { slope: f64::NEG_INFINITY, below: 0, equal: 0 },
+            at: Count {
+                slope: f64::NEG_INFINITY,
+                below: 0,
+                equal: 0,
+            },
             passed: 0,
         };
         if !sweep.x_rises(context)? {
@@ -89,7 +94,8 @@ impl Sweep {
 
     /// Finds the order at `slope`, and stays where it is.
     pub fn look(&mut self, context: &Context, slope: f64) -> Result<Count> {
-        self.look_and_count_passed(context, slope).map(|(count, _)| count)
+        self.look_and_count_passed(context, slope)
+            .map(|(count, _)| count)
     }
 
     /// Moves to `slope`, and returns the ranks of the slopes that it passed on the way.
@@ -120,7 +126,14 @@ impl Sweep {
         } else {
             (self.at.below, self.passed)
         };
-        Ok((Count { slope, below, equal }, passed))
+        Ok((
+            Count {
+                slope,
+                below,
+                equal,
+            },
+            passed,
+        ))
     }
 
     /// Sorts each group into `seen`.
@@ -140,7 +153,10 @@ impl Sweep {
             if points.len() > CHUNK {
                 context.check()?;
             }
-            let (measure, keys) = (measure(&points[group.clone()]), &mut self.keys[group.clone()]);
+            let (measure, keys) = (
+                measure(&points[group.clone()]),
+                &mut self.keys[group.clone()],
+            );
             let scratch = bytemuck::cast_slice_mut(&mut self.seen[group.clone()]);
             tally = tally + arrange(context, &measure, points, group.clone(), keys, scratch)?;
         }
@@ -207,7 +223,9 @@ pub(crate) fn sum_over_ties<V: PartialEq, T: Default + Send + std::ops::Add<Outp
     let pieces = context.map_ranges(points.len(), CHUNK, |place| {
         let runs = points[next_run(place.start)..next_run(place.end)]
             .chunk_by(|a, b| value(a) == value(b));
-        Ok(runs.filter(|run| run.len() > 1).fold(T::default(), |sum, run| sum + term(run.len())))
+        Ok(runs
+            .filter(|run| run.len() > 1)
+            .fold(T::default(), |sum, run| sum + term(run.len())))
     })?;
     Ok(pieces.into_iter().fold(T::default(), T::add))
 }

@@ -25,7 +25,10 @@ pub(super) fn factor(
     };
     let places = places_on_grid(points)?.map_or_else(|| try_collect(0..points.len()), Ok)?;
     let ranks = centred_ranks(context, residuals.len(), |at| residuals[at])?;
-    let (n, products) = (ranks.len() as f64, lagged_products(context, &places, ranks, planner)?);
+    let (n, products) = (
+        ranks.len() as f64,
+        lagged_products(context, &places, ranks, planner)?,
+    );
     let mut sum = 0.0;
     for (lag, product) in products.iter().enumerate().take(residuals.len()).skip(1) {
         let (correlation, rest) = (product / products[0], n - lag as f64);
@@ -45,14 +48,23 @@ fn lagged_products(
 ) -> Result<Vec<f64>> {
     let len = (places[values.len() - 1] + 1 + values.len()).next_power_of_two();
     let mut series = zeroed_vec(len)?;
-    places.iter().zip(values).for_each(|(&place, value)| series[place] = value);
+    places
+        .iter()
+        .zip(values)
+        .for_each(|(&place, value)| series[place] = value);
     let mut spectrum = try_collect((0..=len / 2).map(|_| Complex::ZERO))?;
     // The planner cannot report a lack of memory, so its tables are tried for first.
     drop(zeroed_vec::<f64>(4 * len)?);
     // These fail only on buffers of the wrong length.
-    let _ = planner.plan_fft_forward(len).process(&mut series, &mut spectrum);
+    let _ = planner
+        .plan_fft_forward(len)
+        .process(&mut series, &mut spectrum);
     context.check()?;
-    spectrum.iter_mut().for_each(|value| *value = value.norm_sqr().into());
-    let _ = planner.plan_fft_inverse(len).process(&mut spectrum, &mut series);
+    spectrum
+        .iter_mut()
+        .for_each(|value| *value = value.norm_sqr().into());
+    let _ = planner
+        .plan_fft_inverse(len)
+        .process(&mut spectrum, &mut series);
     Ok(series)
 }

@@ -30,9 +30,15 @@ pub(super) fn variance(context: &Context, seasons: &Seasons) -> Result<f64> {
             balances[place(value)] += 2.0 * rank;
         }
     }
-    let concordance = if cycles > CYCLES_PER_SEASON * count { by_seasons } else { by_cycles };
-    Ok((concordance(context, &table, cycles)? + balances.iter().map(|sum| sum * sum).sum::<f64>())
-        / 3.0)
+    let concordance = if cycles > CYCLES_PER_SEASON * count {
+        by_seasons
+    } else {
+        by_cycles
+    };
+    Ok(
+        (concordance(context, &table, cycles)? + balances.iter().map(|sum| sum * sum).sum::<f64>())
+            / 3.0,
+    )
 }
 
 /// The sum of `d(i, j)²` over all pairs of cycles.

@@ -36,7 +36,11 @@ pub(super) fn places_on_grid(points: &[Point]) -> Result<Option<Vec<usize>>> {
 pub(super) fn detrended(points: &[Point], slope: f64) -> Result<Option<Vec<f64>>> {
     // Counting x from one step before the start keeps its origin out of the rounding.
     let start = 2.0 * points[0].x - points[1].x;
-    let residuals = try_collect(points.iter().map(|point| point.y - slope * (point.x - start)))?;
+    let residuals = try_collect(
+        points
+            .iter()
+            .map(|point| point.y - slope * (point.x - start)),
+    )?;
     let rounding = points.iter().map(|&point| residual_rounding(point, slope));
     let first_rounding = residual_rounding(points[0], slope);
     let varies = residuals
@@ -49,11 +53,18 @@ pub(super) fn detrended(points: &[Point], slope: f64) -> Result<Option<Vec<f64>>
 /// Takes off the mean, and scales the values clear of overflow. Returns what 1 and 0 now stand for,
 /// unless the values are all alike.
 pub(super) fn centre(values: &mut [f64]) -> Option<(f64, f64)> {
-    let largest = values.iter().fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
+    let largest = values
+        .iter()
+        .fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
     let scale = libm::scalbn(1.0, -libm::ilogb(largest));
     let first = values.first()? * scale;
-    values.iter_mut().for_each(|value| *value = *value * scale - first);
+    values
+        .iter_mut()
+        .for_each(|value| *value = *value * scale - first);
     let mean = values.iter().sum::<f64>() / values.len() as f64;
     values.iter_mut().for_each(|value| *value -= mean);
-    values.iter().any(|&value| value != 0.0).then(|| (scale.recip(), (first + mean) / scale))
+    values
+        .iter()
+        .any(|&value| value != 0.0)
+        .then(|| (scale.recip(), (first + mean) / scale))
 }

@@ -70,7 +70,11 @@ crate::numeric::record! {
 
 impl Trend {
     fn missing(n: usize, status: Status) -> Self {
-        Self { n: n as f64, status: f64::from(status as u8), ..Self::NAN }
+        Self {
+            n: n as f64,
+            status: f64::from(status as u8),
+            ..Self::NAN
+        }
     }
 }
 
@@ -83,7 +87,11 @@ pub struct TrendFinder<'a> {
 
 impl<'a> TrendFinder<'a> {
     pub fn new(context: &'a Context, settings: TrendSettings) -> Self {
-        Self { context, settings, planner: None }
+        Self {
+            context,
+            settings,
+            planner: None,
+        }
     }
 
     /// `rows` hold NaN where a value is missing.
@@ -95,7 +103,10 @@ impl<'a> TrendFinder<'a> {
     ) -> Result<Trend> {
         let (context, correction) = (self.context, self.settings.correction);
         let missing = |status| {
-            Ok(Trend::missing(rows.iter().filter(|row| row.is_complete()).count(), status))
+            Ok(Trend::missing(
+                rows.iter().filter(|row| row.is_complete()).count(),
+                status,
+            ))
         };
         let Some(season) = season else {
             let points = match correction {
@@ -117,8 +128,10 @@ impl<'a> TrendFinder<'a> {
             Ok(seasons) => seasons,
             Err(status) => return missing(status),
         };
-        let (n, has_covariances) =
-            (seasons.values.len(), correction == Some(Correction::HirschSlack));
+        let (n, has_covariances) = (
+            seasons.values.len(),
+            correction == Some(Correction::HirschSlack),
+        );
         if has_covariances {
             seasons.take_medians(context)?;
         }
@@ -134,7 +147,11 @@ impl<'a> TrendFinder<'a> {
             kendall.variance = hirsch_slack::variance(context, &seasons)?;
         }
         self.report(
-            Test { interval_variance: kendall.variance, kendall, is_exact: false },
+            Test {
+                interval_variance: kendall.variance,
+                kendall,
+                is_exact: false,
+            },
             slopes,
             origin,
             n,
@@ -152,8 +169,11 @@ impl<'a> TrendFinder<'a> {
                 interval_variance = kendall.variance;
             }
             Some(Correction::Prewhiten) => {
-                let Whitened { points: white, test_factor, interval_factor } =
-                    prewhiten(context, points, slopes.median()?)?;
+                let Whitened {
+                    points: white,
+                    test_factor,
+                    interval_factor,
+                } = prewhiten(context, points, slopes.median()?)?;
                 kendall = Kendall::new(
                     context,
                     &mut PairSlopes::new(context, white.len(), |at| white[at])?,
@@ -167,7 +187,11 @@ impl<'a> TrendFinder<'a> {
                     && kendall.untied_in_x.min(kendall.untied_in_y) == pairs;
             }
         }
-        Ok(Test { kendall, interval_variance, is_exact })
+        Ok(Test {
+            kendall,
+            interval_variance,
+            is_exact,
+        })
     }
 
     fn report(
@@ -196,7 +220,11 @@ impl<'a> TrendFinder<'a> {
         n: usize,
     ) -> Result<Trend> {
         let (settings, &Kendall { s, variance, .. }) = (self.settings, &test.kendall);
-        let z = if s == 0.0 { 0.0 } else { (s - s.signum()) / variance.sqrt() };
+        let z = if s == 0.0 {
+            0.0
+        } else {
+            (s - s.signum()) / variance.sqrt()
+        };
         let tail = |side: f64| match test.is_exact {
             true => exact::upper_tail(n, side * s),
             false => libm::erfc(side * z / std::f64::consts::SQRT_2) / 2.0,

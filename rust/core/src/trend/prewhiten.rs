@@ -26,7 +26,9 @@ const LEAST_VARIANCE: f64 = 1e-100;
 /// if it lowers the deviance by the second number, which chance does once in a hundred times.
 const UNLIKE_STEPS: f64 = 4.0;
 const NOISE_DEVIANCE: f64 = 5.4;
-const NOISE_SHARES: [f64; 10] = [0.002, 0.006, 0.015, 0.035, 0.07, 0.13, 0.22, 0.35, 0.55, 0.75];
+const NOISE_SHARES: [f64; 10] = [
+    0.002, 0.006, 0.015, 0.035, 0.07, 0.13, 0.22, 0.35, 0.55, 0.75,
+];
 
 pub(super) struct Whitened {
     /// The series less what each value's predecessor predicts.
@@ -51,7 +53,9 @@ pub(super) fn prewhiten(context: &Context, points: &[Point], slope: f64) -> Resu
             let correlation = series.map_or(0.0, |series| series.lag_one());
             (
                 try_collect(
-                    points.windows(2).map(|pair| 0.5 * pair[1].y - 0.5 * correlation * pair[0].y),
+                    points
+                        .windows(2)
+                        .map(|pair| 0.5 * pair[1].y - 0.5 * correlation * pair[0].y),
                 )?,
                 1.0,
             )
@@ -64,9 +68,17 @@ pub(super) fn prewhiten(context: &Context, points: &[Point], slope: f64) -> Resu
         Some(series) => series.inflation(series.memory(context)?),
         None => 1.0,
     };
-    let points =
-        try_collect(points[1..].iter().zip(white).map(|(&point, y)| Point { y, ..point }))?;
-    Ok(Whitened { points, test_factor, interval_factor: inflation.max(1.0) })
+    let points = try_collect(
+        points[1..]
+            .iter()
+            .zip(white)
+            .map(|(&point, y)| Point { y, ..point }),
+    )?;
+    Ok(Whitened {
+        points,
+        test_factor,
+        interval_factor: inflation.max(1.0),
+    })
 }
 
 /// A first-order autoregression, seen through independent noise.
@@ -101,12 +113,24 @@ impl Series {
     fn new(context: &Context, times: &[f64], mut values: Vec<f64>) -> Result<Option<Self>> {
         let spread = Spread::of(context, &values)?;
         let reach = (GROSS.0 + GROSS.1 / values.len() as f64) * spread.deviation / NORMAL_MAD;
-        let is_gross =
-            try_collect(values.iter().map(|value| (value - spread.centre).abs() > reach))?;
-        let mut sound =
-            try_collect(values.iter().zip(&is_gross).filter(|pair| !pair.1).map(|pair| *pair.0))?;
-        let Some((unit, mean)) = centre(&mut sound) else { return Ok(None) };
-        values.iter_mut().for_each(|value| *value = bounded(*value / unit - mean / unit));
+        let is_gross = try_collect(
+            values
+                .iter()
+                .map(|value| (value - spread.centre).abs() > reach),
+        )?;
+        let mut sound = try_collect(
+            values
+                .iter()
+                .zip(&is_gross)
+                .filter(|pair| !pair.1)
+                .map(|pair| *pair.0),
+        )?;
+        let Some((unit, mean)) = centre(&mut sound) else {
+            return Ok(None);
+        };
+        values
+            .iter_mut()
+            .for_each(|value| *value = bounded(*value / unit - mean / unit));
 
         let step = |at: usize| times[at + 1] - times[at];
         let mut steps = try_collect((0..times.len() - 1).map(step))?;
@@ -123,13 +147,25 @@ impl Series {
         )?;
         let has_unlike_steps = long > UNLIKE_STEPS * short;
         // Close values repeat when rounded, and so would their innovations. Dither makes that noise.
-        if has_unlike_steps && let Ties { step, is_lattice: true, .. } = Ties::of(&values)? {
+        if has_unlike_steps
+            && let Ties {
+                step,
+                is_lattice: true,
+                ..
+            } = Ties::of(&values)?
+        {
             let mut random = Random::new(0, 0);
             values
                 .iter_mut()
                 .for_each(|value| *value = bounded(*value + step * (random.unit() - 0.5)));
         }
-        Ok(Some(Self { values, is_gross, steps, step_of, has_unlike_steps }))
+        Ok(Some(Self {
+            values,
+            is_gross,
+            steps,
+            step_of,
+            has_unlike_steps,
+        }))
     }
 
     fn is_even(&self) -> bool {
@@ -144,10 +180,14 @@ impl Series {
     /// The memory of greatest likelihood.
     fn memory(&self, context: &Context) -> Result<Memory> {
         let span: f64 = self.step_of.iter().map(|&step| self.steps[step]).sum();
-        let lengths =
-            (SHORTEST_MEMORY * self.steps[0]).max(f64::MIN_POSITIVE).ln()..span.min(f64::MAX).ln();
+        let lengths = (SHORTEST_MEMORY * self.steps[0])
+            .max(f64::MIN_POSITIVE)
+            .ln()..span.min(f64::MAX).ln();
         let best_with = |noise: f64| {
-            let memory = |log: f64| Memory { length: log.exp(), noise };
+            let memory = |log: f64| Memory {
+                length: log.exp(),
+                noise,
+            };
             let best = memory(minimise(lengths.clone(), MEMORY_TOLERANCE, |log| {
                 self.profile(memory(log)).0
             }));
@@ -163,12 +203,19 @@ impl Series {
                 _ => {}
             }
         }
-        Ok(if best.1 < deviance - NOISE_DEVIANCE { best.0 } else { plain })
+        Ok(if best.1 < deviance - NOISE_DEVIANCE {
+            best.0
+        } else {
+            plain
+        })
     }
 
     /// The share of the correlation that each of the different steps loses.
     fn losses(&self, memory: Memory) -> Vec<f64> {
-        self.steps.iter().map(|step| -(-step / memory.length).exp_m1()).collect()
+        self.steps
+            .iter()
+            .map(|step| -(-step / memory.length).exp_m1())
+            .collect()
     }
 
     /// Kalman's filter (1960). Without noise, it predicts `r^d` of the last value.
@@ -179,11 +226,21 @@ impl Series {
         for at in 0..self.values.len() {
             let (of_value, of_mean) = (self.values[at] - value, 1.0 - mean);
             let variance = (doubt + memory.noise).max(LEAST_VARIANCE);
-            visit(at, Innovation { of_value, of_mean, variance });
+            visit(
+                at,
+                Innovation {
+                    of_value,
+                    of_mean,
+                    variance,
+                },
+            );
             if !self.is_gross[at] {
                 let gain = doubt / variance;
-                (value, mean, doubt) =
-                    (value + gain * of_value, mean + gain * of_mean, gain * memory.noise);
+                (value, mean, doubt) = (
+                    value + gain * of_value,
+                    mean + gain * of_mean,
+                    gain * memory.noise,
+                );
             }
             let lost = self.step_of.get(at).map_or(1.0, |&step| losses[step]);
             (value, mean) = (value * (1.0 - lost), mean * (1.0 - lost));
@@ -196,19 +253,27 @@ impl Series {
     fn profile(&self, memory: Memory) -> (f64, f64, f64) {
         let (mut weight, mut level, mut squares, mut count) = (0.0, 0.0, 0.0, 0.0);
         let (mut volume, mut product) = (0.0, 1.0_f64);
-        self.filter(memory, |at, Innovation { of_value, of_mean, variance }| {
-            if !self.is_gross[at] {
-                let inverse = variance.recip();
-                weight += of_mean * of_mean * inverse;
-                level += of_mean * of_value * inverse;
-                squares += of_value * of_value * inverse;
-                (count, product) = (count + 1.0, product * variance);
-                // One logarithm serves many values.
-                if product < LEAST_VARIANCE {
-                    (volume, product) = (volume + product.ln(), 1.0);
+        self.filter(
+            memory,
+            |at,
+             Innovation {
+                 of_value,
+                 of_mean,
+                 variance,
+             }| {
+                if !self.is_gross[at] {
+                    let inverse = variance.recip();
+                    weight += of_mean * of_mean * inverse;
+                    level += of_mean * of_value * inverse;
+                    squares += of_value * of_value * inverse;
+                    (count, product) = (count + 1.0, product * variance);
+                    // One logarithm serves many values.
+                    if product < LEAST_VARIANCE {
+                        (volume, product) = (volume + product.ln(), 1.0);
+                    }
                 }
-            }
-        });
+            },
+        );
         let mean = level / weight;
         (
             (count - 1.0) * (squares - mean * level).ln() + volume + (product * weight).ln(),
@@ -224,22 +289,34 @@ impl Series {
         let (_, mean, weight) = self.profile(memory);
         let (mut white, mut products, mut rank_squares) =
             (zeroed_vec(self.step_of.len())?, 0.0, 0.0);
-        self.filter(memory, |at, Innovation { of_value, of_mean, variance }| {
-            if at > 0 {
-                white[at - 1] = bounded((of_value - mean * of_mean) / variance.sqrt());
-                let rank = at as f64 - self.values.len() as f64 / 2.0;
-                products += rank * of_mean / variance.sqrt() * f64::from(!self.is_gross[at]);
-                rank_squares += rank * rank;
-            }
-        });
-        Ok((white, 1.0 - products * products / (f64::max(rank_squares, 1.0) * weight)))
+        self.filter(
+            memory,
+            |at,
+             Innovation {
+                 of_value,
+                 of_mean,
+                 variance,
+             }| {
+                if at > 0 {
+                    white[at - 1] = bounded((of_value - mean * of_mean) / variance.sqrt());
+                    let rank = at as f64 - self.values.len() as f64 / 2.0;
+                    products += rank * of_mean / variance.sqrt() * f64::from(!self.is_gross[at]);
+                    rank_squares += rank * rank;
+                }
+            },
+        );
+        Ok((
+            white,
+            1.0 - products * products / (f64::max(rank_squares, 1.0) * weight),
+        ))
     }
 
     /// How much the memory multiplies the variance of a sum of the values, weighted by their centred
     /// ranks in time. S is close to such a sum.
     fn inflation(&self, memory: Memory) -> f64 {
-        let (losses, rank) =
-            (self.losses(memory), |at: usize| at as f64 - self.step_of.len() as f64 / 2.0);
+        let (losses, rank) = (self.losses(memory), |at: usize| {
+            at as f64 - self.step_of.len() as f64 / 2.0
+        });
         let (mut carried, mut products, mut squares) = (0.0, 0.0, rank(0).powi(2));
         for (before, &step) in self.step_of.iter().enumerate() {
             carried = (carried + rank(before)) * (1.0 - losses[step]);

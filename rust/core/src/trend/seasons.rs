@@ -57,7 +57,14 @@ impl Seasons {
                 if period > 1 && rows.windows(2).any(|pair| pair[0].x == pair[1].x) {
                     return Ok(Err(Status::RepeatedX));
                 }
-                (try_collect((0..).zip(&*rows).map(|(at, &row)| numbered(at, period, row)))?, true)
+                (
+                    try_collect(
+                        (0..)
+                            .zip(&*rows)
+                            .map(|(at, &row)| numbered(at, period, row)),
+                    )?,
+                    true,
+                )
             }
             Season::Calendar(numbers, period) => {
                 let mut values = labelled_by_x(context, rows, numbers)?;
@@ -76,7 +83,10 @@ impl Seasons {
         let order = sorted(context, values.len(), |at| values[at].season as f64)?;
         let mut values = try_collect(order.into_iter().map(|(_, at)| values[at]))?;
         // Within one season of one cycle, the order of the values shows the cycle and no trend.
-        for block in values.chunk_by_mut(are_together).filter(|block| block.len() > 1) {
+        for block in values
+            .chunk_by_mut(are_together)
+            .filter(|block| block.len() > 1)
+        {
             let x = mean_x(block);
             block.iter_mut().for_each(|value| value.point.x = x);
         }
@@ -85,7 +95,11 @@ impl Seasons {
 
     /// Leaves one value for each season of each cycle: the median.
     pub fn take_medians(&mut self, context: &Context) -> Result<()> {
-        for block in self.values.chunk_by_mut(are_together).filter(|block| block.len() > 1) {
+        for block in self
+            .values
+            .chunk_by_mut(are_together)
+            .filter(|block| block.len() > 1)
+        {
             block[0].point.y = median(context, block, |value| value.point.y)?;
         }
         self.values.dedup_by(|a, b| are_together(a, b));
@@ -113,15 +127,29 @@ fn are_together(a: &Value, b: &Value) -> bool {
 fn mean_x(values: &[Value]) -> f64 {
     let (first, count) = (values[0].point.x, values.len() as f64);
     // Halves cannot overflow.
-    let half: f64 =
-        values.iter().map(|value| value.point.x / 2.0 - first / 2.0).sum::<f64>() / count;
-    if half.is_finite() { first + half + half } else { first }
+    let half: f64 = values
+        .iter()
+        .map(|value| value.point.x / 2.0 - first / 2.0)
+        .sum::<f64>()
+        / count;
+    if half.is_finite() {
+        first + half + half
+    } else {
+        first
+    }
 }
 
 /// The rows that have an x and a label, in the order of x.
 fn labelled_by_x(context: &Context, rows: &[Point], labels: &[i64]) -> Result<Vec<Value>> {
-    let known = rows.iter().zip(labels).filter(|(row, label)| **label >= 0 && !row.x.is_nan());
-    let values = try_collect(known.map(|(&point, &season)| Value { season, cycle: 0, point }))?;
+    let known = rows
+        .iter()
+        .zip(labels)
+        .filter(|(row, label)| **label >= 0 && !row.x.is_nan());
+    let values = try_collect(known.map(|(&point, &season)| Value {
+        season,
+        cycle: 0,
+        point,
+    }))?;
     let order = sorted(context, values.len(), |at| values[at].point.x)?;
     try_collect(order.into_iter().map(|(_, at)| values[at]))
 }
@@ -131,7 +159,9 @@ fn number_cycles(context: &Context, values: &mut [Value]) -> Result<bool> {
     let (mut times, mut is_shared) = (0, false);
     for at_once in values.chunk_by_mut(|a, b| a.point.x == b.point.x) {
         at_once.iter_mut().for_each(|value| value.cycle = times);
-        is_shared |= at_once.iter().any(|value| value.season != at_once[0].season);
+        is_shared |= at_once
+            .iter()
+            .any(|value| value.season != at_once[0].season);
         times += 1;
     }
     // Labels side by side, such as months beside an x of years, have their cycles already.
@@ -139,8 +169,14 @@ fn number_cycles(context: &Context, values: &mut [Value]) -> Result<bool> {
         return Ok(2 * times as usize <= values.len());
     }
     let is_run = |a: &Value, b: &Value| a.season == b.season;
-    let runs = try_collect(values.chunk_by(is_run).map(|run| (run[0].season, mean_x(run))))?;
-    let Some(cycles) = cycles_of(context, &runs)? else { return Ok(false) };
+    let runs = try_collect(
+        values
+            .chunk_by(is_run)
+            .map(|run| (run[0].season, mean_x(run))),
+    )?;
+    let Some(cycles) = cycles_of(context, &runs)? else {
+        return Ok(false);
+    };
     for (run, cycle) in values.chunk_by_mut(is_run).zip(cycles) {
         run.iter_mut().for_each(|value| value.cycle = cycle);
     }
@@ -151,7 +187,9 @@ fn number_cycles(context: &Context, values: &mut [Value]) -> Result<bool> {
 fn cycles_of(context: &Context, runs: &[(i64, f64)]) -> Result<Option<Vec<i64>>> {
     let by_label = sorted(context, runs.len(), |at| runs[at].0 as f64)?;
     let labels = try_collect(by_label.chunk_by(|a, b| a.0 == b.0))?;
-    let Some(commonest) = labels.iter().max_by_key(|runs| (runs.len(), usize::MAX - runs[0].1))
+    let Some(commonest) = labels
+        .iter()
+        .max_by_key(|runs| (runs.len(), usize::MAX - runs[0].1))
     else {
         return Ok(None);
     };
@@ -163,8 +201,12 @@ fn cycles_of(context: &Context, runs: &[(i64, f64)]) -> Result<Option<Vec<i64>>>
     // A label's phase is how long it comes after the commonest one. Where that was skipped the wait
     // is a cycle longer, so a low quantile is taken.
     let wait = |&(_, run): &(f64, usize)| {
-        let last = commonest.partition_point(|other| other.1 <= run).checked_sub(1);
-        last.map_or(f64::INFINITY, |last| runs[run].1 - runs[commonest[last].1].1)
+        let last = commonest
+            .partition_point(|other| other.1 <= run)
+            .checked_sub(1);
+        last.map_or(f64::INFINITY, |last| {
+            runs[run].1 - runs[commonest[last].1].1
+        })
     };
     let mut phases = Vec::new();
     for label in &labels {

@@ -24,7 +24,11 @@ pub(crate) struct WindowFinder<'a> {
 
 impl<'a> WindowFinder<'a> {
     pub fn new(finder: TrendFinder<'a>) -> Self {
-        Self { finder, sliding: None, rest: 0 }
+        Self {
+            finder,
+            sliding: None,
+            rest: 0,
+        }
     }
 
     /// Whether it pays to slide a window of this length by so many rows.
@@ -42,9 +46,15 @@ impl<'a> WindowFinder<'a> {
             // Middle slopes of different signs are added exactly, which takes their points.
             && !(lower < 0.0 && 0.0 < upper)
         {
-            let test = Test { interval_variance: kendall.variance, kendall, is_exact: false };
+            let test = Test {
+                interval_variance: kendall.variance,
+                kendall,
+                is_exact: false,
+            };
             let slopes = [lower.midpoint(upper), low, high];
-            return self.finder.conclude(test, slopes, &points, origin, points.len());
+            return self
+                .finder
+                .conclude(test, slopes, &points, origin, points.len());
         }
         self.finder.find(rows, origin, None)
     }
@@ -72,12 +82,16 @@ impl<'a> WindowFinder<'a> {
     }
 
     fn read(&mut self) -> Result<Option<Found>> {
-        let Some(sliding) = &mut self.sliding else { return Ok(None) };
+        let Some(sliding) = &mut self.sliding else {
+            return Ok(None);
+        };
         let kendall = sliding.kendall();
         let pairs = kendall.untied_in_x as u64;
         let [low, high] = self.finder.limit_ranks(pairs, kendall.variance);
         let [lower, upper] = middle_ranks(pairs.into());
-        Ok(sliding.select([lower, upper, low, high])?.map(|slopes| (kendall, slopes)))
+        Ok(sliding
+            .select([lower, upper, low, high])?
+            .map(|slopes| (kendall, slopes)))
     }
 }
 

@@ -6,8 +6,14 @@ use proptest::test_runner::{Config, RngSeed};
 
 /// Seeded, unless `FUZZ_CASES` asks for a longer run on fresh inputs.
 pub fn config(cases: u32) -> Config {
-    let longer = std::env::var("FUZZ_CASES").ok().map(|cases| cases.parse().unwrap());
-    let rng_seed = if longer.is_some() { RngSeed::Random } else { RngSeed::Fixed(1) };
+    let longer = std::env::var("FUZZ_CASES")
+        .ok()
+        .map(|cases| cases.parse().unwrap());
+    let rng_seed = if longer.is_some() {
+        RngSeed::Random
+    } else {
+        RngSeed::Fixed(1)
+    };
     Config {
         cases: longer.unwrap_or(cases),
         rng_seed,
@@ -22,7 +28,12 @@ pub fn contexts() -> Vec<Context<'static>> {
     let mut levels = vec![best];
     #[cfg(target_arch = "x86_64")]
     levels.extend(
-        [best.as_avx2().map(Simd::level), best.as_sse4_2().map(Simd::level)].into_iter().flatten(),
+        [
+            best.as_avx2().map(Simd::level),
+            best.as_sse4_2().map(Simd::level),
+        ]
+        .into_iter()
+        .flatten(),
     );
     levels.push(Level::baseline());
     levels
@@ -49,9 +60,15 @@ pub fn awkward_points(kind: usize, len: usize, seed: u64) -> Vec<Point> {
             5 => (0.1 * i, 0.3 * i),
             6 => (u, 2.5 * u - 1.0),
             7 => (u, if w < 0.7 { 0.0 } else { v }),
-            8 => (1.7e9 + whole(u, 1e4), 5e8 + 0.001 * whole(u, 1e4) + 1e-4 * v),
+            8 => (
+                1.7e9 + whole(u, 1e4),
+                5e8 + 0.001 * whole(u, 1e4) + 1e-4 * v,
+            ),
             9 => (u, if w < 0.2 { 1e37 } else { u + v }),
-            10 => (if w < 0.1 { f64::MAX } else { u }, if v < 0.1 { f64::MIN } else { u + v }),
+            10 => (
+                if w < 0.1 { f64::MAX } else { u },
+                if v < 0.1 { f64::MIN } else { u + v },
+            ),
             11 => (whole(u, 20.0) * 1e-300, whole(u + v, 20.0) * 1e-300),
             12 => (if w < 0.97 { 5.0 } else { whole(u, 4.0) }, whole(v, 100.0)),
             13 => ((3.0 * u).tan(), (3.0 * u).tan() + (3.0 * v).tan()),
@@ -67,7 +84,8 @@ pub fn awkward_points(kind: usize, len: usize, seed: u64) -> Vec<Point> {
 }
 
 pub fn within_ulps(found: f64, expected: f64, ulps: usize) -> bool {
-    let (low, high) =
-        (0..ulps).fold((expected, expected), |(low, high), _| (low.next_down(), high.next_up()));
+    let (low, high) = (0..ulps).fold((expected, expected), |(low, high), _| {
+        (low.next_down(), high.next_up())
+    });
     (low..=high).contains(&found)
 }

@@ -44,10 +44,20 @@ fn table(
     columns: usize,
     value: impl Fn() -> BoxedStrategy<f64>,
 ) -> impl Strategy<Value = Vec<f64>> {
-    let palettes =
-        vec((vec(value(), 1..12), 0.0..1.5, select(&[1.0, 1.0, 1e-300, 1e300][..])), columns);
-    (prop_oneof![1usize..12, 12usize..300], palettes, any::<u64>()).prop_map(
-        |(rows, palettes, seed)| {
+    let palettes = vec(
+        (
+            vec(value(), 1..12),
+            0.0..1.5,
+            select(&[1.0, 1.0, 1e-300, 1e300][..]),
+        ),
+        columns,
+    );
+    (
+        prop_oneof![1usize..12, 12usize..300],
+        palettes,
+        any::<u64>(),
+    )
+        .prop_map(|(rows, palettes, seed)| {
             let mut random = fastrobust_core::numeric::Random::new(seed, 0);
             let draw = |at: usize| {
                 let (palette, share, scale) = &palettes[at / rows];
@@ -58,8 +68,7 @@ fn table(
                 }
             };
             (0..rows * palettes.len()).map(draw).collect()
-        },
-    )
+        })
 }
 
 fn features_and_target() -> impl Strategy<Value = (usize, Vec<f64>)> {

@@ -28,7 +28,9 @@ fn lengths() -> impl Strategy<Value = usize> {
 /// Random values, added to a ramp that rises, falls or is flat.
 fn values(len: usize, spread: usize, ramp: i64, seed: u64) -> Vec<usize> {
     let mut random = Random::new(seed, 0);
-    (0..len).map(|at| (len as i64 + ramp * at as i64) as usize + random.below(spread)).collect()
+    (0..len)
+        .map(|at| (len as i64 + ramp * at as i64) as usize + random.below(spread))
+        .collect()
 }
 
 proptest! {

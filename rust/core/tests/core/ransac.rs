@@ -13,24 +13,43 @@ fn fit_plane(context: &Context, threshold: Option<f64>) -> (Vec<f64>, Vec<bool>,
     let x: Vec<f64> = (0..2 * ROWS).map(|_| random.unit()).collect();
     let mut error = |row: usize| {
         0.01 * (random.unit() - random.unit())
-            + if row.is_multiple_of(3) { 5.0 + 9.0 * random.unit() } else { 0.0 }
+            + if row.is_multiple_of(3) {
+                5.0 + 9.0 * random.unit()
+            } else {
+                0.0
+            }
     };
-    let y: Vec<f64> =
-        (0..ROWS).map(|row| 3.0 * x[row] - 2.0 * x[ROWS + row] + 1.0 + error(row)).collect();
-    let design =
-        Design::new(context, Matrix::from_columns(ROWS, x), true, &[f64::EPSILON; 2]).unwrap();
-    let learner =
-        Linear::new(design, Responses::new(context, ROWS, &y, None, f64::EPSILON).unwrap());
+    let y: Vec<f64> = (0..ROWS)
+        .map(|row| 3.0 * x[row] - 2.0 * x[ROWS + row] + 1.0 + error(row))
+        .collect();
+    let design = Design::new(
+        context,
+        Matrix::from_columns(ROWS, x),
+        true,
+        &[f64::EPSILON; 2],
+    )
+    .unwrap();
+    let learner = Linear::new(
+        design,
+        Responses::new(context, ROWS, &y, None, f64::EPSILON).unwrap(),
+    );
     let outcome = fit_ransac(
         context,
         &learner,
         None,
-        Settings { threshold, ..Settings::new(3, Limits::default()) },
+        Settings {
+            threshold,
+            ..Settings::new(3, Limits::default())
+        },
     )
     .unwrap();
     let outcome = outcome.0;
     let consensus = outcome.consensus.unwrap();
-    (consensus.fit.terms, consensus.inliers, outcome.counters.trials)
+    (
+        consensus.fit.terms,
+        consensus.inliers,
+        outcome.counters.trials,
+    )
 }
 
 #[test]

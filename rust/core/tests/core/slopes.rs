@@ -10,7 +10,10 @@ use crate::common::{KINDS, awkward_points, config, contexts, within_ulps};
 fn true_slope(a: Point, b: Point) -> BigRational {
     let difference = |high: f64, low: f64| {
         let [high, low] = [high, low].map(|value| BigRational::from_float(value).unwrap());
-        (high.numer() * low.denom() - low.numer() * high.denom(), high.denom() * low.denom())
+        (
+            high.numer() * low.denom() - low.numer() * high.denom(),
+            high.denom() * low.denom(),
+        )
     };
     let (left, right) = if a.x < b.x { (a, b) } else { (b, a) };
     let (rise, run) = (difference(right.y, left.y), difference(right.x, left.x));
@@ -22,7 +25,9 @@ fn compare(a: &BigRational, b: &BigRational) -> std::cmp::Ordering {
 }
 
 fn sorted(slopes: impl Iterator<Item = BigRational>) -> Vec<BigRational> {
-    let mut slopes: Vec<_> = slopes.map(|slope| (slope.to_f64().unwrap() + 0.0, slope)).collect();
+    let mut slopes: Vec<_> = slopes
+        .map(|slope| (slope.to_f64().unwrap() + 0.0, slope))
+        .collect();
     slopes.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| compare(&a.1, &b.1)));
     slopes.into_iter().map(|(_, slope)| slope).collect()
 }
@@ -103,18 +108,22 @@ fn long_series_have_their_ranks_among_all_float_slopes() {
         let mut row = Vec::new();
         for (at, from) in points.iter().enumerate() {
             row.clear();
-            row.extend(
-                x[..at].iter().zip(&y).map(|(&x, &y)| {
-                    if x == from.x { f64::NAN } else { (y - from.y) / (x - from.x) }
-                }),
-            );
+            row.extend(x[..at].iter().zip(&y).map(|(&x, &y)| {
+                if x == from.x {
+                    f64::NAN
+                } else {
+                    (y - from.y) / (x - from.x)
+                }
+            }));
             for which in 0..2 {
-                below[which] +=
-                    row.iter().filter(|&&slope| slope < found[which] - margins[which]).count()
-                        as u64;
-                through[which] +=
-                    row.iter().filter(|&&slope| slope <= found[which] + margins[which]).count()
-                        as u64;
+                below[which] += row
+                    .iter()
+                    .filter(|&&slope| slope < found[which] - margins[which])
+                    .count() as u64;
+                through[which] += row
+                    .iter()
+                    .filter(|&&slope| slope <= found[which] + margins[which])
+                    .count() as u64;
             }
         }
         assert!(
@@ -133,8 +142,9 @@ fn long_repeated_medians_match_all_float_slopes() {
             .map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
         lower.midpoint(upper)
     };
-    for (kind, len) in
-        (0..KINDS - 1).map(|kind| (kind, 2000 + kind)).chain([(0, 17_000), (3, 17_001)])
+    for (kind, len) in (0..KINDS - 1)
+        .map(|kind| (kind, 2000 + kind))
+        .chain([(0, 17_000), (3, 17_001)])
     {
         let points = awkward_points(kind, len, 3);
         let median_of = |from: &Point| {
