@@ -6,18 +6,21 @@ use fearless_simd_macros::simd;
 
 use super::design::Design;
 use super::matrix::Sparse;
-use super::model::Responses;
+use super::responses::Responses;
 use super::tile::{STRIP, Tile};
 use super::triangle::{Accumulator, Triangle};
 use crate::Result;
 use crate::numeric::{try_collect, zeroed_vec};
 use crate::parallel::{Context, vectorized};
 
-/// At least this share of each column's squares must be new. The solution then loses four digits.
-const LEAST_NOVELTY: f64 = 1e-4;
+/// At least this share of each column's sum of squares must be independent of the earlier columns.
+/// The solution then loses about four of its sixteen digits at most.
+const MIN_INDEPENDENT_SHARE: f64 = 1e-4;
 
-/// Products are taken in blocks of so many columns by so many, which just fill 16 registers.
-const BLOCK: (usize, usize) = (3, 4);
+/// Products are summed in blocks of 3 by 4 columns. The 12 sums and their operands just fill the 16
+/// vector registers of AVX2.
+const BLOCK_HEIGHT: usize = 3;
+const BLOCK_WIDTH: usize = 4;
 
 /// The upper part of `X'X`, with `X'y` beside it, row by row.
 pub(super) struct CrossProducts {
@@ -49,7 +52,8 @@ impl Accumulator for CrossProducts {
 }
 
 impl CrossProducts {
-    /// Multiplies only the values that are not 0 once standardised. `factors` multiply the weights.
+    /// The products of a sparse matrix, which skip each value that is 0 after standardising. Each row's
+    /// weight is multiplied by its entry in `factors`.
     pub fn of_sparse(
         context: &Context,
         design: &Design,
@@ -57,16 +61,19 @@ impl CrossProducts {
         responses: &Responses,
         factors: &[f64],
     ) -> Result<Self> {
-        let (first, unknowns) = (usize::from(design.intercept), design.unknowns());
+        let first = usize::from(design.intercept);
+        let unknowns = design.unknowns();
         let mut unknown_of = try_collect(std::iter::repeat_n(None, design.matrix.columns()))?;
-        // Each row starts as a row of zeros, which is not 0 in the columns that have an origin.
+        // A row that stores nothing still has the intercept's 1, and is not 0 in a centred column. Each
+        // row starts from those entries, and a stored value overwrites its column's slot among them.
         let mut zeros = vec![(0, 1.0); first];
         for (unknown, feature) in (first..).zip(&design.features) {
             let slot = (feature.origin != 0.0).then_some(zeros.len());
             zeros.extend(slot.map(|_| (unknown, -feature.origin * feature.scale)));
             unknown_of[feature.column] = Some((unknown, feature, slot));
         }
-        let (mut products, mut entries) = (Self::new(unknowns, responses.targets())?, Vec::new());
+        let mut products = Self::new(unknowns, responses.targets())?;
+        let mut entries = Vec::new();
         for (row, factor) in factors.iter().enumerate().filter(|row| *row.1 > 0.0) {
             if row % STRIP == 0 {
                 context.check()?;
@@ -116,14 +123,14 @@ impl CrossProducts {
         let column =
             |index: usize| tile.column(index.min(width - 1))[..rows].chunks_exact(S::f64s::LEN);
         for (top, entries) in (0..)
-            .step_by(BLOCK.0)
-            .zip(self.entries.chunks_mut(BLOCK.0 * width))
+            .step_by(BLOCK_HEIGHT)
+            .zip(self.entries.chunks_mut(BLOCK_HEIGHT * width))
         {
             if width - top > STRIP {
                 context.check()?;
             }
-            for left in (top..width).step_by(BLOCK.1) {
-                let mut sums = [[S::f64s::splat(simd, 0.0); BLOCK.1]; BLOCK.0];
+            for left in (top..width).step_by(BLOCK_WIDTH) {
+                let mut sums = [[S::f64s::splat(simd, 0.0); BLOCK_WIDTH]; BLOCK_HEIGHT];
                 let firsts = column(top).zip(column(top + 1)).zip(column(top + 2));
                 let seconds = column(left)
                     .zip(column(left + 1))
@@ -170,7 +177,7 @@ impl CrossProducts {
                         .for_each(|(entry, other)| *entry -= earlier[0] * other);
                 }
             });
-            if !(row[0] > LEAST_NOVELTY * squares && (squares * f64::EPSILON).is_normal()) {
+            if !(row[0] > MIN_INDEPENDENT_SHARE * squares && (squares * f64::EPSILON).is_normal()) {
                 return Ok(None);
             }
             let inverse = row[0].sqrt().recip();

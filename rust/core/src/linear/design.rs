@@ -8,25 +8,31 @@ use crate::error::{check_row_count, no_varying_column};
 use crate::numeric::{Buffer, Random, Spread, try_collect};
 use crate::parallel::{Context, vectorized};
 
-/// Rows from which a column's centre and spread are taken. Neither needs to be precise.
+/// The number of rows from which a column's centre and spread are taken. They only condition the
+/// arithmetic, so they need not be precise. An odd number makes the centre one of the values.
 pub(super) const SPREAD_SAMPLE: usize = 127;
 
-/// A column is dependent if less than this share of it is new. Cubes of calendar years have 1e-6.
-const DEPENDENCE: f64 = 1e-10;
+/// A column is dependent if less than this share of its length lies outside the span of the earlier
+/// columns. That is far above rounding error, and far below the 1e-6 of cubed calendar years.
+const DEPENDENCE_TOLERANCE: f64 = 1e-10;
 
-/// Ordinary values are scaled to at most this, so that their squares stay finite.
-const WIDEST_RANGE: f64 = 1e100;
+/// Ordinary values are scaled to at most this, so that sums of their squares stay finite.
+const MAX_SCALED_VALUE: f64 = 1e100;
 
-/// Rows that a subsample gets for a column that is nearly always the same, such as a rare dummy.
-const RARE_ROWS: usize = 32;
-
-/// Enough rows for a subsample to stand for all. A fit holds up to so many dense copies of one.
+/// A subsample that stands for all rows needs about this many per unknown. Least squares on it then
+/// errs by a fifth of the noise, which is close enough for a start.
 pub(crate) const SAMPLE_ROWS_PER_UNKNOWN: usize = 24;
+
+/// A robust fit holds up to this many dense copies of that subsample at once.
 const SAMPLE_COPIES: usize = 3;
 
-/// With fewer columns, those copies are small.
-const WIDE: usize = 500;
+/// From this many columns on, those copies take over 100 MB, so the memory is checked first.
+const WIDE_COLUMNS: usize = 500;
 
+/// The quick test for dependent columns reads two rows per unknown, and this many more.
+const SPARE_ROWS: usize = 16;
+
+/// A column that takes part in the fit.
 #[derive(Clone, Copy)]
 pub(crate) struct Feature {
     /// The column of the matrix.
@@ -39,6 +45,46 @@ pub(crate) struct Feature {
     pub epsilon: f64,
 }
 
+impl Feature {
+    /// Standardises a column from a sample of its `values`. Only an intercept allows centring.
+    fn new(
+        context: &Context,
+        column: usize,
+        values: &[f64],
+        intercept: bool,
+        epsilon: f64,
+    ) -> Result<Self> {
+        let spread = Spread::of(context, values)?;
+        let origin = if intercept { spread.centre } else { 0.0 };
+        let size = (spread.centre - origin).abs().max(spread.deviation);
+        let size = if size > 0.0 {
+            size
+        } else {
+            spread.centre.abs()
+        };
+        // Most values of a narrow Gaussian basis function lie hundreds of decades below its peak.
+        // Scaling those to 1 would make the peak overflow.
+        let peak = values
+            .iter()
+            .fold(0.0, |peak, value| value.abs().clamp(peak, 1.0));
+        let size = size.max(peak * MAX_SCALED_VALUE.recip());
+        let exponent = if size > 0.0 && size.is_finite() {
+            libm::ilogb(size)
+        } else {
+            0
+        };
+        let scale = libm::scalbn(1.0, -exponent.max(f64::MIN_EXP));
+        Ok(Self {
+            column,
+            spread,
+            origin,
+            scale,
+            epsilon,
+        })
+    }
+}
+
+/// The design matrix of a regression. It is standardised as it is read, so it is never copied.
 pub struct Design<'a> {
     pub(crate) matrix: Matrix<'a>,
     pub(crate) features: Vec<Feature>,
@@ -60,38 +106,16 @@ impl<'a> Design<'a> {
         let spread_over =
             |count| try_collect(Random::new(0, 0).spread(count, rows).map(|row| row as u32));
         let sample = spread_over(SPREAD_SAMPLE)?;
+        let values = matrix.copy_rows(context, &sample)?;
         let mut features = Vec::new();
-        for (column, values) in matrix
-            .copy_rows(context, &sample)?
-            .chunks_exact(sample.len())
-            .enumerate()
-        {
-            let spread = Spread::of(context, values)?;
-            let origin = if intercept { spread.centre } else { 0.0 };
-            let size = (spread.centre - origin).abs().max(spread.deviation);
-            let size = if size > 0.0 {
-                size
-            } else {
-                spread.centre.abs()
-            };
-            // A bell-shaped column has most of its values hundreds of decades below its peak.
-            let peak = values
-                .iter()
-                .fold(0.0, |peak, value| value.abs().clamp(peak, 1.0));
-            let size = size.max(peak * WIDEST_RANGE.recip());
-            let exponent = if size > 0.0 && size.is_finite() {
-                libm::ilogb(size)
-            } else {
-                0
-            };
-            let scale = libm::scalbn(1.0, -exponent.max(f64::MIN_EXP));
-            features.push(Feature {
+        for (column, values) in values.chunks_exact(sample.len()).enumerate() {
+            features.push(Feature::new(
+                context,
                 column,
-                spread,
-                origin,
-                scale,
-                epsilon: epsilons[column],
-            });
+                values,
+                intercept,
+                epsilons[column],
+            )?);
         }
 
         let mut design = Self {
@@ -99,8 +123,8 @@ impl<'a> Design<'a> {
             features,
             intercept,
         };
-        // A few rows nearly always show that all columns count.
-        let few = spread_over(2 * design.unknowns() + 16)?;
+        // A few rows usually prove that the columns are independent, which saves a pass over all.
+        let few = spread_over(2 * design.unknowns() + SPARE_ROWS)?;
         let mut dependent = design.dependent_unknowns(context, Rows::Listed(&few))?;
         if dependent.contains(&true) {
             dependent = design.dependent_unknowns(context, Rows::All)?;
@@ -149,7 +173,9 @@ impl<'a> Design<'a> {
     /// Fills the tile's first columns, one per unknown, with standardised values.
     #[inline(always)]
     pub(super) fn load(&self, rows: &TileRows, tile: &mut Tile) {
-        let (first, len, height) = (usize::from(self.intercept), rows.len(), tile.height);
+        let first = usize::from(self.intercept);
+        let len = rows.len();
+        let height = tile.height;
         tile.column_mut(0)[..len].fill(1.0);
         self.matrix
             .load(rows, &mut tile.values[first * height..], height);
@@ -165,8 +191,8 @@ impl<'a> Design<'a> {
         }
     }
 
-    /// Reads the chosen rows, after `finish` has added right-hand sides and weights to each
-    /// tile. Its last column is spare.
+    /// Feeds the chosen rows to an accumulator, one tile at a time. `finish` adds the right-hand sides
+    /// to each tile and applies the weights. It may use the tile's last column as scratch space.
     pub(super) fn accumulate<A: Accumulator>(
         &self,
         context: &Context,
@@ -197,7 +223,8 @@ impl<'a> Design<'a> {
         Ok(whole)
     }
 
-    /// See [`Triangle::drop_dependent`].
+    /// Drops the unknowns whose columns differ from a combination of earlier ones by no more than the
+    /// rounding error of the caller's values.
     pub(super) fn drop_dependent(
         &self,
         context: &Context,
@@ -212,7 +239,7 @@ impl<'a> Design<'a> {
             .features
             .iter()
             .map(|feature| 4.0 * feature.epsilon)
-            .fold(DEPENDENCE, f64::max);
+            .fold(DEPENDENCE_TOLERANCE, f64::max);
         triangle.drop_dependent(context, |unknown, length| {
             // A column that was computed from earlier ones was rounded at its own magnitude.
             let place = unknown
@@ -250,105 +277,12 @@ impl<'a> Design<'a> {
                 .for_each(|(value, largest)| *value /= largest);
         }
     }
-
-    /// Marks the rows whose value in a column lies strictly between two limits, for any of `bands`.
-    pub(crate) fn rows_within(
-        &self,
-        context: &Context,
-        bands: &[(usize, (f64, f64))],
-        marks: &mut [bool],
-    ) -> Result<()> {
-        context.fill(marks, self.matrix.piece(), |places, marks| {
-            let mut tile = self.tile(0, places.len())?;
-            for (start, marks) in places
-                .step_by(tile.height)
-                .zip(marks.chunks_mut(tile.height))
-            {
-                vectorized!(context, {
-                    self.matrix.load(
-                        &TileRows::Stretch(start..start + marks.len()),
-                        &mut tile.values,
-                        tile.height,
-                    );
-                    for &(column, (low, high)) in bands {
-                        for (mark, &value) in marks.iter_mut().zip(tile.column(column)) {
-                            *mark |= (low < value) & (value < high);
-                        }
-                    }
-                });
-            }
-            Ok(())
-        })?;
-        Ok(())
-    }
-
-    /// More rows for a subsample: for each column that is mostly one value, some in which it is not.
-    pub(crate) fn rare_rows(&self, context: &Context, subsample: &[u32]) -> Result<Vec<u32>> {
-        let mut rare: Vec<_> = self
-            .features
-            .iter()
-            .filter(|feature| feature.spread.is_mostly_constant)
-            .collect();
-        if rare.is_empty() || subsample.len() == self.rows() {
-            return Ok(Vec::new());
-        }
-        let values = self.matrix.copy_rows(context, subsample)?;
-        rare.retain(|feature| {
-            let column = &values[feature.column * subsample.len()..][..subsample.len()];
-            column
-                .iter()
-                .filter(|&&value| value != feature.spread.centre)
-                .count()
-                < RARE_ROWS
-        });
-        let pieces = context.map_ranges(
-            if rare.is_empty() { 0 } else { self.rows() },
-            self.matrix.piece(),
-            |places| {
-                let mut tile = self.tile(0, places.len())?;
-                let mut found = vec![Vec::new(); rare.len()];
-                Rows::All.for_each_tile(places, tile.height, |rows| {
-                    self.matrix.load(&rows, &mut tile.values, tile.height);
-                    for (feature, found) in rare.iter().zip(&mut found) {
-                        let unusual = |&index: &usize| {
-                            tile.column(feature.column)[index] != feature.spread.centre
-                        };
-                        let room = RARE_ROWS - found.len();
-                        found.extend(
-                            (0..rows.len())
-                                .filter(unusual)
-                                .take(room)
-                                .map(|index| rows.row(index) as u32),
-                        );
-                    }
-                });
-                Ok(found)
-            },
-        )?;
-        let mut rows = Vec::new();
-        for feature in 0..rare.len() {
-            let found: Vec<u32> = pieces
-                .iter()
-                .flat_map(|piece| &piece[feature])
-                .copied()
-                .collect();
-            rows.extend(
-                Random::new(0, 0)
-                    .spread(RARE_ROWS, found.len())
-                    .map(|index| found[index]),
-            );
-        }
-        rows.sort_unstable();
-        rows.dedup();
-        rows.retain(|row| subsample.binary_search(row).is_err());
-        Ok(rows)
-    }
 }
 
 /// Asks for as much memory as a robust fit needs, and leaves it untouched. On a wide matrix, the fit
 /// itself would run out only after many minutes.
 fn check_room(rows: usize, columns: usize) -> Result<()> {
-    if columns >= WIDE {
+    if columns >= WIDE_COLUMNS {
         let copied_rows = SAMPLE_COPIES * rows.min(SAMPLE_ROWS_PER_UNKNOWN * columns);
         Buffer::<f64>::zeroed((copied_rows + 2 * columns).saturating_mul(columns))?;
     }

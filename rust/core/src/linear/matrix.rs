@@ -7,7 +7,8 @@ use crate::Result;
 use crate::numeric::{try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
 
-/// From this width on, and up to this share of values other than 0, sparse arithmetic is faster.
+/// Sparse arithmetic is used from this many columns on, if at most this share of the values is not 0.
+/// Both are tuned for speed, on one-hot and on random sparse matrices.
 const SPARSE_WIDTH: usize = 32;
 const SPARSE_SHARE: f64 = 0.12;
 
@@ -117,7 +118,8 @@ impl<'a> Matrix<'a> {
         }
     }
 
-    /// Rows in one parallel piece: about the same work at any width, and never a mere few.
+    /// The number of rows in one parallel task. It falls with the width, so that tasks take about equally
+    /// long, and has a floor that repays handing a task over.
     pub(crate) fn piece(&self) -> usize {
         (8 * CHUNK / (self.columns + 3))
             .clamp(CHUNK / 8, CHUNK)
@@ -174,7 +176,8 @@ impl<'a> Matrix<'a> {
             })?;
             return Ok(values);
         }
-        let (height, mut tile) = (rows.len(), Tile::new(self.columns, rows.len())?);
+        let height = rows.len();
+        let mut tile = Tile::new(self.columns, rows.len())?;
         for (index, rows) in rows.chunks(tile.height).enumerate() {
             context.check()?;
             self.load(&TileRows::Listed(rows), &mut tile.values, tile.height);
@@ -188,7 +191,8 @@ impl<'a> Matrix<'a> {
 
     /// A copy of some rows: sparse if they are mostly zeros, as one-hot columns are, or else dense.
     pub(crate) fn subset(&self, context: &Context, rows: &[u32]) -> Result<Matrix<'static>> {
-        let (values, height) = (self.copy_rows(context, rows)?, rows.len());
+        let values = self.copy_rows(context, rows)?;
+        let height = rows.len();
         let count = || {
             vectorized!(
                 context,
@@ -250,7 +254,8 @@ impl Sparse<'_> {
         }
         (2..starts.len()).for_each(|at| starts[at] += starts[at - 1]);
         let stored = starts.pop().unwrap_or(0) as usize;
-        let (mut columns, mut values) = (zeroed_vec(stored)?, zeroed_vec(stored)?);
+        let mut columns = zeroed_vec(stored)?;
+        let mut values = zeroed_vec(stored)?;
         for (column, dense) in (0..).zip(dense.chunks_exact(rows)) {
             for (next, &value) in starts[1..].iter_mut().zip(dense).filter(|at| *at.1 != 0.0) {
                 (columns[*next as usize], values[*next as usize]) = (column, value);

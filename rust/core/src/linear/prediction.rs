@@ -6,9 +6,10 @@ use fearless_simd_macros::simd;
 use super::matrix::Matrix;
 use super::tile::{STRIP, Tile, TileRows};
 use crate::Result;
-use crate::parallel::{Context, vectorized};
+use crate::parallel::Context;
 
-/// Enough sums at once to hide the latency of each multiply-add.
+/// A processor starts two multiply-adds a cycle and takes four cycles for each, so eight independent
+/// sums keep it busy.
 const ROWS_TOGETHER: usize = 8;
 
 /// Predicts one target from its coefficients and intercept.
@@ -16,37 +17,50 @@ const ROWS_TOGETHER: usize = 8;
 /// Every prediction in the crate adds its terms in this order, so that a row's verdict as an
 /// inlier always agrees with what the caller later predicts for it.
 pub fn predict(context: &Context, matrix: &Matrix, terms: &[f64], out: &mut [f64]) -> Result<()> {
-    context.fill(out, matrix.piece(), |places, out| {
-        if let Some(sparse) = matrix.as_sparse() {
-            for (row, out) in places.zip(out) {
-                *out = sparse.row(row).fold(terms[matrix.columns()], |sum, (column, value)| sum + terms[column] * value);
-            }
-            return Ok(());
-        }
-        // Columns of doubles are read in place, as long as they fill a strip.
-        if let Some(columns) = matrix.as_columns().filter(|_| out.len() >= STRIP) {
-            dispatch!(context.level(), simd => predict_rows(simd, &columns[places.start..], matrix.rows(), terms, out));
-            return Ok(());
-        }
-        if let Some(rows) = matrix.as_rows().filter(|_| out.len() >= ROWS_TOGETHER) {
-            vectorized!(context, predict_by_row(&rows[places.start * matrix.columns()..], terms, out));
-            return Ok(());
-        }
-        let mut tile = Tile::new(matrix.columns(), out.len())?;
-        let mut padded = [0.0; STRIP];
-        for (start, out) in places.step_by(tile.height).zip(out.chunks_mut(tile.height)) {
-            dispatch!(context.level(), simd => {
-                matrix.load(&TileRows::Stretch(start..start + out.len()), &mut tile.values, tile.height);
-                if out.len() >= STRIP {
-                    predict_rows(simd, &tile.values, tile.height, terms, out);
-                } else {
-                    predict_rows(simd, &tile.values, tile.height, terms, &mut padded);
-                    out.copy_from_slice(&padded[..out.len()]);
-                }
+    context.fill(out, matrix.piece(), |rows, out| {
+        dispatch!(context.level(), simd => predict_piece(simd, matrix, rows.start, terms, out))
+    })?;
+    Ok(())
+}
+
+/// Predicts the rows from `first` on. Doubles are read in place, unless there are too few rows to fill
+/// the kernel's registers.
+#[simd]
+fn predict_piece<S: Simd>(
+    simd: S,
+    matrix: &Matrix,
+    first: usize,
+    terms: &[f64],
+    out: &mut [f64],
+) -> Result<()> {
+    if let Some(sparse) = matrix.as_sparse() {
+        let intercept = terms[matrix.columns()];
+        for (row, out) in (first..).zip(out) {
+            *out = sparse.row(row).fold(intercept, |sum, (column, value)| {
+                sum + terms[column] * value
             });
         }
-        Ok(())
-    })?;
+    } else if let Some(columns) = matrix.as_columns().filter(|_| out.len() >= STRIP) {
+        predict_by_column(simd, &columns[first..], matrix.rows(), terms, out);
+    } else if let Some(rows) = matrix.as_rows().filter(|_| out.len() >= ROWS_TOGETHER) {
+        predict_by_row(&rows[first * matrix.columns()..], terms, out);
+    } else {
+        let mut tile = Tile::new(matrix.columns(), out.len())?;
+        let mut padded = [0.0; STRIP];
+        for (start, out) in (first..)
+            .step_by(tile.height)
+            .zip(out.chunks_mut(tile.height))
+        {
+            let rows = TileRows::Stretch(start..start + out.len());
+            matrix.load(&rows, &mut tile.values, tile.height);
+            if out.len() >= STRIP {
+                predict_by_column(simd, &tile.values, tile.height, terms, out);
+            } else {
+                predict_by_column(simd, &tile.values, tile.height, terms, &mut padded);
+                out.copy_from_slice(&padded[..out.len()]);
+            }
+        }
+    }
     Ok(())
 }
 
@@ -70,9 +84,16 @@ fn predict_by_row(values: &[f64], terms: &[f64], out: &mut [f64]) {
     }
 }
 
-/// `out` must fill a strip. Its last strip overlaps the one before.
+/// `out` must have at least [`STRIP`] rows. The last strip overlaps the one before, so that no row is
+/// left over.
 #[simd]
-fn predict_rows<S: Simd>(simd: S, columns: &[f64], height: usize, terms: &[f64], out: &mut [f64]) {
+fn predict_by_column<S: Simd>(
+    simd: S,
+    columns: &[f64],
+    height: usize,
+    terms: &[f64],
+    out: &mut [f64],
+) {
     let lanes = S::f64s::LEN;
     for start in (0..out.len()).step_by(8 * lanes) {
         let start = start.min(out.len() - 8 * lanes);

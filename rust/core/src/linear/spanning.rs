@@ -6,15 +6,17 @@
 use fearless_simd::{Simd, dispatch};
 
 use super::design::Design;
-use super::tile::{Rows, Tile};
+use super::tile::{Rows, STRIP, Tile, TileRows};
 use crate::Result;
 use crate::numeric::lanes::{load, sum};
 use crate::numeric::zeroed_vec;
 use crate::parallel::Context;
 
-/// A row of at most unit size is new if this much of it lies outside the span so far.
-const NOVELTY: f64 = 1e-9;
+/// A row whose values are at most 1 is independent of the rows so far if its distance from their span
+/// exceeds this. It is far above the rounding error of the projections.
+const MIN_DISTANCE: f64 = 1e-9;
 
+/// A growing set of linearly independent rows.
 pub(crate) struct Span<'a> {
     design: &'a Design<'a>,
     /// An orthonormal basis of what the rows so far leave undetermined.
@@ -34,7 +36,7 @@ impl<'a> Span<'a> {
         Ok(Self {
             design,
             missing,
-            tile: design.tile(1, super::STRIP)?,
+            tile: design.tile(1, STRIP)?,
             rows: Vec::new(),
         })
     }
@@ -43,35 +45,36 @@ impl<'a> Span<'a> {
         self.missing.is_empty()
     }
 
-    /// Takes each of the rows that adds something, in order.
+    /// Takes, in order, each offered row that is independent of those taken so far.
     pub fn offer(&mut self, context: &Context, offered: Rows) -> Result<()> {
-        let (unknowns, extent) = (self.design.unknowns(), offered.extent(self.design.rows()));
-        let (mut row, mut along) = (vec![0.0; unknowns], vec![0.0; unknowns]);
-        for start in (0..extent).step_by(self.tile.height) {
+        let extent = offered.extent(self.design.rows());
+        let height = self.tile.height;
+        for start in (0..extent).step_by(height) {
             if self.is_complete() {
                 break;
             }
             context.check()?;
-            offered.for_each_tile(
-                start..extent.min(start + self.tile.height),
-                self.tile.height,
-                |rows| {
-                    dispatch!(context.level(), simd => {
-                        self.design.load(&rows, &mut self.tile);
-                        self.design.shrink_rows(rows.len(), &mut self.tile);
-                        for index in 0..rows.len() {
-                            row.iter_mut().enumerate().for_each(|(column, value)| {
-                                *value = self.tile.column(column)[index]
-                            });
-                            if self.take(simd, &mut row, &mut along) {
-                                self.rows.push(rows.row(index) as u32);
-                            }
-                        }
-                    });
-                },
-            );
+            offered.for_each_tile(start..extent.min(start + height), height, |rows| {
+                dispatch!(context.level(), simd => self.offer_tile(simd, &rows));
+            });
         }
         Ok(())
+    }
+
+    #[inline(always)]
+    fn offer_tile<S: Simd>(&mut self, simd: S, rows: &TileRows) {
+        let mut scratch = vec![0.0; 2 * self.design.unknowns()];
+        let (row, along) = scratch.split_at_mut(self.design.unknowns());
+        self.design.load(rows, &mut self.tile);
+        self.design.shrink_rows(rows.len(), &mut self.tile);
+        for index in 0..rows.len() {
+            for (column, value) in row.iter_mut().enumerate() {
+                *value = self.tile.column(column)[index];
+            }
+            if self.take(simd, row, along) {
+                self.rows.push(rows.row(index) as u32);
+            }
+        }
     }
 
     /// If the row is new, reflects the basis so that its last vector is the row's new part, and
@@ -89,7 +92,7 @@ impl<'a> Span<'a> {
             );
         }
         let length = along.iter().map(|part| part * part).sum::<f64>().sqrt();
-        let Some(last) = along.last_mut().filter(|_| length > NOVELTY) else {
+        let Some(last) = along.last_mut().filter(|_| length > MIN_DISTANCE) else {
             return false;
         };
         *last += length.copysign(*last);

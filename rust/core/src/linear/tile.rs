@@ -6,10 +6,10 @@ use std::ops::Range;
 use crate::Result;
 use crate::numeric::Buffer;
 
-/// Rows that the kernels take at a time: eight of the widest vectors.
+/// The number of rows that a kernel holds in registers: eight vectors of eight doubles at AVX-512.
 pub(crate) const STRIP: usize = 64;
 
-/// A tile aims to fill this much of the first-level cache.
+/// A tile aims to hold this many doubles: 24 kB, which is three quarters of a common L1 cache.
 const TILE_VALUES: usize = 3072;
 
 /// A choice of rows.
@@ -79,7 +79,8 @@ impl Rows<'_> {
         }
     }
 
-    /// Visits the chosen rows in a stretch of the places, at most `height` at a time.
+    /// Visits the chosen rows, at most `height` at a time. `places` are positions in the list for listed
+    /// rows, and row numbers otherwise.
     pub(crate) fn for_each_tile(
         self,
         places: Range<usize>,

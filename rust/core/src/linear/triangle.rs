@@ -11,14 +11,15 @@ use crate::Result;
 use crate::numeric::zeroed_vec;
 use crate::parallel::Context;
 
-/// A column of unit scale with a smaller sum of squares holds only rounding error.
+/// A column with a smaller sum of squares is skipped, since normalising its reflection would overflow.
 const NEGLIGIBLE: f64 = 1e-280;
 
-/// What a dropped unknown's pivot counts as in a leverage: far above rounding, and far below data.
+/// In a leverage, this stands in for the zero pivot of a dropped unknown. A row that depends on that
+/// unknown then gets a huge leverage, while rounding error of 1e-16 does not.
 const DROPPED_PIVOT: f64 = 1e-8;
 
 /// Columns are worked on in blocks of this many, so that two blocks stay in the first-level cache.
-const PANEL: usize = 8;
+const BLOCK_COLUMNS: usize = 8;
 
 /// For each unknown, whether it was dropped. A small fit should not pay for an allocation.
 pub(super) type Dropped = smallvec::SmallVec<[bool; 32]>;
@@ -121,7 +122,8 @@ impl Triangle {
         for (column, target) in (row + 1..).zip(later.chunks_exact_mut(self.width)) {
             if spare[column] != 0.0 {
                 let length = target[column].hypot(spare[column]);
-                let (cosine, sine) = (target[column] / length, spare[column] / length);
+                let cosine = target[column] / length;
+                let sine = spare[column] / length;
                 for (target, spare) in target[column..].iter_mut().zip(&mut spare[column..]) {
                     (*target, *spare) = (
                         cosine * *target + sine * *spare,
@@ -195,21 +197,26 @@ fn reflect<S: Simd>(
     tile: &mut Tile,
     rows: usize,
 ) -> Result<()> {
-    let (padded, width) = (tile.pad(triangle.width, rows), triangle.width);
-    let (unknowns, height, values) = (triangle.unknowns, tile.height, &mut *tile.values);
-    for first in (0..unknowns).step_by(PANEL) {
+    let padded = tile.pad(triangle.width, rows);
+    let width = triangle.width;
+    let unknowns = triangle.unknowns;
+    let height = tile.height;
+    let values = &mut *tile.values;
+    for first in (0..unknowns).step_by(BLOCK_COLUMNS) {
         if width - first > STRIP {
             context.check()?;
         }
-        // The head of each reflection's vector, and the factor that normalises it; 0 for none.
-        let mut reflections = [(0.0, 0.0); PANEL];
-        for block in (first..width).step_by(PANEL) {
+        // For each column of the block: the first element of its Householder vector, and the factor
+        // that normalises the reflection. A factor of 0 skips the column.
+        let mut reflections = [(0.0, 0.0); BLOCK_COLUMNS];
+        for block in (first..width).step_by(BLOCK_COLUMNS) {
             for (unknown, reflection) in (first..unknowns).zip(&mut reflections) {
                 let entries = &mut triangle.entries[unknown * width..][..width];
                 let (column, later) = values[unknown * height..].split_at_mut(height);
                 let column = &column[..padded];
                 if block == first {
-                    let (old, squares) = (entries[unknown], dot(simd, column, column));
+                    let old = entries[unknown];
+                    let squares = dot(simd, column, column);
                     if squares >= NEGLIGIBLE {
                         entries[unknown] = -(old * old + squares).sqrt().copysign(old);
                         let head = old - entries[unknown];
@@ -217,8 +224,8 @@ fn reflect<S: Simd>(
                     }
                 }
                 let (head, inverse) = *reflection;
-                for other in
-                    (block.max(unknown + 1)..width.min(block + PANEL)).filter(|_| inverse != 0.0)
+                for other in (block.max(unknown + 1)..width.min(block + BLOCK_COLUMNS))
+                    .filter(|_| inverse != 0.0)
                 {
                     let values = &mut later[(other - unknown - 1) * height..][..padded];
                     let factor = (head * entries[other] + dot(simd, column, values)) * inverse;
@@ -246,7 +253,8 @@ fn add_multiple<S: Simd>(simd: S, sums: &mut [f64], factor: f64, values: &[f64])
 #[inline(always)]
 fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
     let mut sums = [f64x8::splat(simd, 0.0); 4];
-    let (long_a, long_b) = (a.chunks_exact(32), b.chunks_exact(32));
+    let long_a = a.chunks_exact(32);
+    let long_b = b.chunks_exact(32);
     for (a, b) in long_a
         .remainder()
         .chunks_exact(8)

@@ -29,7 +29,7 @@ const ROUNDING_SCALE: f64 = 0.45;
 #[derive(Default)]
 pub(super) struct Exclusions {
     /// Columns, each with a band of its values.
-    remote: Vec<(usize, (f64, f64))>,
+    remote: Vec<crate::linear::ValueRange>,
     /// Rows in those bands that keep their say.
     spared: Vec<u32>,
     /// Targets, each with a value.
@@ -46,7 +46,7 @@ impl Exclusions {
             whole.responses().rows()
         })?;
         if let Some(design) = whole.design().filter(|_| !self.remote.is_empty()) {
-            design.rows_within(context, &self.remote, &mut mask)?;
+            design.mark_rows_within(context, &self.remote, &mut mask)?;
         }
         self.spared
             .iter()
@@ -74,7 +74,8 @@ pub(super) struct Screened<'a, R> {
 pub(super) fn screen<R: Regressor>(mut sample: Sample<R>, rows: usize) -> Result<Screened<R>> {
     let ties = (0..sample.targets()).map(|target| Ties::of(sample.y(target)));
     let ties = ties.collect::<Result<Vec<_>>>()?;
-    let (mut exclusions, mut share) = (Exclusions::default(), 1.0);
+    let mut exclusions = Exclusions::default();
+    let mut share = 1.0;
     if let Some(design) = sample.regressor.design() {
         let is_kept = screen_leverage(&sample, design, ties[0].atom, rows, &mut exclusions)?;
         if is_kept.contains(&false) {
@@ -82,7 +83,8 @@ pub(super) fn screen<R: Regressor>(mut sample: Sample<R>, rows: usize) -> Result
             sample = sample.filter(|at| is_kept[at])?;
         }
     }
-    let (near_share, mut least_scales) = (share, Vec::new());
+    let near_share = share;
+    let mut least_scales = Vec::new();
     for (
         target,
         Ties {
@@ -150,7 +152,8 @@ fn screen_leverage<R: Regressor>(
     rows: usize,
     exclusions: &mut Exclusions,
 ) -> Result<Vec<bool>> {
-    let (context, mut is_kept) = (sample.context, vec![true; sample.len()]);
+    let context = sample.context;
+    let mut is_kept = vec![true; sample.len()];
     let (suspects, is_near) = suspects(sample, design, atom)?;
     let pilot = if suspects.is_empty() {
         None
@@ -174,7 +177,8 @@ fn screen_leverage<R: Regressor>(
     let (low, high) = extremes(near.iter().map(|&at| sample.y(0)[at]));
 
     for group in suspects {
-        let (members, size) = (&group.members, near.len() as f64);
+        let members = &group.members;
+        let size = near.len() as f64;
         let error =
             (median(context, members, |&at| leverages[at])? + 1.0 / members.len() as f64).sqrt();
         // The log likelihood that the near rows would lose to a plane that holds the group as well.
@@ -190,7 +194,11 @@ fn screen_leverage<R: Regressor>(
         let is_astray =
             group.is_otherwise_ordinary && median(context, members, deviation)? > STANDARD_ERRORS;
         if is_fill || is_astray || loss > allowance(&group, sample.len() as f64 / rows as f64) {
-            exclusions.remote.push((group.column, group.limits));
+            exclusions.remote.push(crate::linear::ValueRange {
+                column: group.column,
+                low: group.limits.0,
+                high: group.limits.1,
+            });
             for &at in members {
                 let reach = STANDARD_ERRORS * (1.0 + leverages[at]).sqrt();
                 let is_predicted =

@@ -1,4 +1,4 @@
-//! A linear model, and fitting it by least squares.
+//! Weighted least squares on any choice of a design's rows.
 
 use std::borrow::Cow;
 
@@ -7,118 +7,18 @@ use smallvec::SmallVec;
 
 use super::cross_products::CrossProducts;
 use super::design::{Design, Feature, SPREAD_SAMPLE};
+use super::responses::Responses;
 use super::tile::{Rows, Tile, TileRows};
 use super::triangle::Triangle;
-use crate::numeric::{GROWTH, Random, Spread, bounded, try_collect, zeroed_vec};
+use crate::Result;
+use crate::numeric::{GROWTH, Spread, bounded, zeroed_vec};
 use crate::parallel::{Context, vectorized};
-use crate::{Error, Result};
 
-/// With fewer unknowns, reading every row in order is faster than picking those that have a weight,
-/// if a quarter of them do.
+/// Rows of weight 0 can be skipped, but gathering the others is slower than reading in order. Skipping
+/// pays from this many unknowns on, or where less than this share of the rows has a weight. Both
+/// affect speed only.
 const UNKNOWNS_TO_SKIP_ROWS: usize = 32;
-
-/// What the rows are fitted to.
-pub struct Responses<'a> {
-    /// One target after another.
-    pub(crate) values: Cow<'a, [f64]>,
-    /// Positive.
-    pub(crate) weights: Option<Cow<'a, [f64]>>,
-    pub(crate) spreads: Vec<Spread>,
-    /// The relative precision in which the caller held y.
-    pub(crate) epsilon: f64,
-}
-
-impl<'a> Responses<'a> {
-    /// `values` holds one target of `rows` values after another.
-    pub fn new(
-        context: &Context,
-        rows: usize,
-        values: &'a [f64],
-        weights: Option<&'a [f64]>,
-        epsilon: f64,
-    ) -> Result<Self> {
-        let spread = |target: &[f64]| {
-            Spread::of(
-                context,
-                &try_collect(
-                    Random::new(0, 0)
-                        .spread(SPREAD_SAMPLE, rows)
-                        .map(|row| target[row]),
-                )?,
-            )
-        };
-        let spreads = values
-            .chunks_exact(rows)
-            .map(spread)
-            .collect::<Result<_>>()?;
-        Ok(Self {
-            values: values.into(),
-            weights: weights.map(Cow::from),
-            spreads,
-            epsilon,
-        })
-    }
-
-    pub fn subset(&self, rows: &[u32], weights: Option<Vec<f64>>) -> Result<Responses<'static>> {
-        let mut values = zeroed_vec(self.targets() * rows.len())?;
-        for (target, out) in values.chunks_exact_mut(rows.len()).enumerate() {
-            TileRows::Listed(rows).gather(self.target(target), 1, out);
-        }
-        let (weights, spreads) = (weights.map(Cow::from), self.spreads.clone());
-        Ok(Responses {
-            values: values.into(),
-            weights,
-            spreads,
-            epsilon: self.epsilon,
-        })
-    }
-
-    /// The same values, with other weights.
-    pub(crate) fn with_weights<'w>(&'w self, weights: Option<&'w [f64]>) -> Responses<'w> {
-        let (values, weights) = (Cow::from(&*self.values), weights.map(Cow::from));
-        Responses {
-            values,
-            weights,
-            spreads: self.spreads.clone(),
-            epsilon: self.epsilon,
-        }
-    }
-
-    /// Refuses a y whose noise could not be inverted.
-    pub(crate) fn check_range(&self) -> Result<()> {
-        let is_tiny = |spread: &Spread| {
-            spread.deviation > 0.0 && spread.deviation * f64::EPSILON < f64::MIN_POSITIVE
-        };
-        match self.spreads.iter().any(is_tiny) {
-            true => Err(Error::Invalid(
-                "y varies by less than 1e-292, which is out of the range of this fit; rescale y"
-                    .into(),
-            )),
-            false => Ok(()),
-        }
-    }
-
-    pub fn targets(&self) -> usize {
-        self.spreads.len()
-    }
-
-    pub fn rows(&self) -> usize {
-        self.values.len() / self.targets()
-    }
-
-    pub(crate) fn target(&self, target: usize) -> &[f64] {
-        &self.values[target * self.rows()..][..self.rows()]
-    }
-
-    /// The rounding error of a typical value of a target.
-    pub(crate) fn rounding(&self, target: usize) -> f64 {
-        self.spreads[target].rounding(self.epsilon)
-    }
-
-    pub(crate) fn weight(&self, row: usize) -> f64 {
-        self.weights.as_ref().map_or(1.0, |weights| weights[row])
-    }
-}
+const SHARE_TO_SKIP_ROWS: f64 = 0.25;
 
 #[derive(Clone)]
 pub struct LinearModel {
@@ -148,7 +48,8 @@ impl Design<'_> {
         rows: Rows,
         previous: Option<&[f64]>,
     ) -> Result<Option<LinearModel>> {
-        let (unknowns, width) = (self.unknowns(), self.matrix.columns() + 1);
+        let unknowns = self.unknowns();
+        let width = self.matrix.columns() + 1;
         let mut triangle = self.factorise(context, responses, rows)?;
         let is_determined = !self.drop_dependent(context, &mut triangle)?.contains(&true);
 
@@ -184,7 +85,8 @@ impl Design<'_> {
             }))
     }
 
-    /// Reweighted fits come by the dozen, so they try the normal equations first.
+    /// A robust fit reweights dozens of times, so those fits try the faster normal equations first. All
+    /// others, and those that are too ill-conditioned for that, use the QR factorisation.
     fn factorise(&self, context: &Context, responses: &Responses, rows: Rows) -> Result<Triangle> {
         let factors = if let Rows::Weighted(factors) = rows {
             Some(factors)
@@ -209,7 +111,7 @@ impl Design<'_> {
                         .take(SPREAD_SAMPLE)
                         .filter(|&&factor| factor > 0.0);
                     let reads_all = self.unknowns() < UNKNOWNS_TO_SKIP_ROWS
-                        && weighted.count() * 4 > SPREAD_SAMPLE;
+                        && weighted.count() as f64 > SHARE_TO_SKIP_ROWS * SPREAD_SAMPLE as f64;
                     let read = if reads_all { Rows::All } else { rows };
                     self.accumulate(context, read, responses.targets(), finish)?
                 }
@@ -221,6 +123,7 @@ impl Design<'_> {
         self.accumulate(context, rows, responses.targets(), finish)
     }
 
+    /// Adds the centred targets to a tile of X, and multiplies each row by the root of its weight.
     #[inline(always)]
     fn load_responses(
         &self,
@@ -257,7 +160,7 @@ impl Design<'_> {
         }
     }
 
-    /// The factor `R` of the weighted sum of `x x'`, without the unknowns that it leaves open.
+    /// The Cholesky factor `R` of `X'WX`. The rows of unknowns that it does not determine are 0.
     pub(crate) fn weighted_triangle(&self, context: &Context, weights: &[f64]) -> Result<Triangle> {
         let nothing = Responses {
             values: Cow::default(),
@@ -301,7 +204,8 @@ impl Design<'_> {
                 deviation,
                 is_mostly_constant,
             } = feature.spread;
-            // A dummy's other values may all be fill values, which must not raise the floor.
+            // The few values of a column that differ from its usual one may all be fill values, such as
+            // 1e37. Their size is capped, so that they do not pass for a large rounding error.
             let step = if is_mostly_constant {
                 deviation.min(GROWTH * (1.0 + centre.abs()))
             } else {
