@@ -135,10 +135,8 @@ pub struct ResponsesArgument<'py>(Floats<'py>, usize, Option<Floats<'py>>, (Vec<
 impl ResponsesArgument<'_> {
     pub fn view(&self) -> PyResult<ResponsesView<'_>> {
         let Self(y, rows, weights, (x_epsilons, y_epsilon)) = self;
-        let (y, weights) = (
-            y.as_slice()?,
-            weights.as_ref().map(Floats::as_slice).transpose()?,
-        );
+        let y = y.as_slice()?;
+        let weights = weights.as_ref().map(Floats::as_slice).transpose()?;
         Ok(ResponsesView {
             y,
             rows: *rows,

@@ -25,7 +25,9 @@ pub fn predict(
     mut out: PyReadwriteArray1<f64>,
     run: Run,
 ) -> PyResult<()> {
-    let (matrix, terms, out) = (matrix.view()?, terms.as_slice()?, out.as_slice_mut()?);
+    let matrix = matrix.view()?;
+    let terms = terms.as_slice()?;
+    let out = out.as_slice_mut()?;
     run.execute(py, (matrix.stored() + out.len()) / 2, |context| {
         let mut targets = terms
             .chunks(matrix.columns() + 1)
@@ -102,7 +104,9 @@ pub fn fit_mm<'py>(
     options: MmOptions,
     run: Run,
 ) -> PyResult<MmReport<'py>> {
-    let (matrix, responses, settings) = (matrix.view()?, responses.view()?, options.settings());
+    let matrix = matrix.view()?;
+    let responses = responses.view()?;
+    let settings = options.settings();
     let fit = run.execute(
         py,
         60 * (matrix.rows() + 1000) * (matrix.columns() + 1),
@@ -166,7 +170,8 @@ pub fn fit_groups(
         columns: &values,
         epsilons: &columns.1,
     };
-    let (of_row, out) = (groups.0.as_slice()?, out.as_slice_mut()?);
+    let of_row = groups.0.as_slice()?;
+    let out = out.as_slice_mut()?;
     let layout = Layout::groups(of_row, groups.1).map_err(exception)?;
     run.execute(py, 100 * of_row.len() * values.len(), |context| {
         regression.fit_groups(context, &layout, out)

@@ -115,7 +115,9 @@ pub fn ransac_linear<'py>(
     callbacks: Option<PythonCallbacks>,
     run: Run,
 ) -> PyResult<Report<'py>> {
-    let (matrix, responses, settings) = (matrix.view()?, responses.view()?, options.settings());
+    let matrix = matrix.view()?;
+    let responses = responses.view()?;
+    let settings = options.settings();
     // Trials beyond a few per unknown are run only on hard data, or on request.
     let unknowns = matrix.columns() as u64 + 1;
     let trials = if settings.limits.stop_probability == 1.0 {

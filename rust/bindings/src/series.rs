@@ -36,7 +36,8 @@ pub fn theil_sen(
     quantile: f64,
     run: Run,
 ) -> PyResult<()> {
-    let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
+    let table = table.view()?;
+    let out = bytemuck::cast_slice_mut(out.as_slice_mut()?);
     run.execute(py, effort(&table, 40), |context| {
         batch::theil_sen(context, &table, intercept(separate), quantile, out)
     })
@@ -50,7 +51,8 @@ pub fn repeated_median(
     separate: bool,
     run: Run,
 ) -> PyResult<()> {
-    let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
+    let table = table.view()?;
+    let out = bytemuck::cast_slice_mut(out.as_slice_mut()?);
     run.execute(py, effort(&table, 80), |context| {
         batch::repeated_median(context, &table, intercept(separate), out)
     })
@@ -115,7 +117,8 @@ pub fn trend(
         correction,
         per,
     };
-    let (table, out) = (table.view()?, bytemuck::cast_slice_mut(out.as_slice_mut()?));
+    let table = table.view()?;
+    let out = bytemuck::cast_slice_mut(out.as_slice_mut()?);
     run.execute(py, effort(&table, 40), |context| {
         batch::trend(context, &table, settings, period, out)
     })

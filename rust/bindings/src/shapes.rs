@@ -82,15 +82,13 @@ pub fn find_shapes<'py>(
         seed,
         ..Limits::default()
     };
-    let (points, settings) = (
-        points.view()?,
-        ShapeSettings {
-            threshold,
-            constraints: Constraints { direction, radius },
-            limits,
-            epsilon,
-        },
-    );
+    let points = points.view()?;
+    let settings = ShapeSettings {
+        threshold,
+        constraints: Constraints { direction, radius },
+        limits,
+        epsilon,
+    };
     let found = run.execute(py, 200 * points.rows(), |context| {
         let cloud = Cloud::new(context, &points)?;
         match several {

@@ -19,7 +19,8 @@ pub fn noise_of(
     unknowns: usize,
     run: Run,
 ) -> PyResult<f64> {
-    let (residuals, inliers) = (residuals.as_slice()?, inliers.as_slice()?);
+    let residuals = residuals.as_slice()?;
+    let inliers = inliers.as_slice()?;
     run.execute(py, 2 * residuals.len(), |context| {
         robust::noise_of(context, residuals, inliers, unknowns)
     })
@@ -72,7 +73,9 @@ pub fn sandwich<'py>(
         PsiArgument::Skipped { cut } => Psi::Skipped { cut },
         PsiArgument::Bisquare { reach } => Psi::Bisquare { reach },
     };
-    let (matrix, values, noise) = (matrix.view()?, residuals.0.as_slice()?, residuals.2);
+    let matrix = matrix.view()?;
+    let values = residuals.0.as_slice()?;
+    let noise = residuals.2;
     let counts = residuals.1.as_ref().map(Floats::as_slice).transpose()?;
     let (found, features) = run.execute(py, 15 * matrix.stored(), |context| {
         let design = Design::new(context, matrix, design.0, &design.1)?;
@@ -96,7 +99,8 @@ pub fn theil_sen_influences<'py>(
     residuals: Floats,
     run: Run,
 ) -> PyResult<(Vector<'py>, Vec<f64>)> {
-    let (matrix, residuals) = (matrix.view()?, residuals.as_slice()?);
+    let matrix = matrix.view()?;
+    let residuals = residuals.as_slice()?;
     let (influences, origins) = run.execute(py, 50 * matrix.stored(), |context| {
         regression::theil_sen_influences(context, matrix, residuals, design.0, &design.1)
     })?;

@@ -52,7 +52,8 @@ fn in_tasks<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
     context.expect_steps(out.len() as u64);
     // Tasks hold about as many rows each, so that uneven series balance.
     let mut tasks = Vec::new();
-    let (mut first, mut rest) = (0, out);
+    let mut first = 0;
+    let mut rest = out;
     while !rest.is_empty() {
         let mut rows = 0;
         let has_room = |&series: &usize| {
@@ -67,7 +68,8 @@ fn in_tasks<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
         (first, rest) = (first + count, later);
     }
     context.map(tasks.into_iter(), |(first, out)| {
-        let (mut work, mut series) = (worker(), Series::default());
+        let mut work = worker();
+        let mut series = Series::default();
         for (index, out) in (first..).zip(&mut *out) {
             table.load(context, index, &mut series)?;
             *out = work(&mut series)?;

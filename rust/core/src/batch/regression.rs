@@ -40,10 +40,8 @@ impl Regression<'_> {
     /// Writes a row for each group: the coefficients, the intercept, the number of inliers, and the
     /// number of complete rows. All but the last are NaN for a group that cannot be fitted.
     pub fn fit_groups(&self, context: &Context, layout: &Layout, out: &mut [f64]) -> Result<()> {
-        let (width, advance) = (
-            self.columns.len() + 2,
-            context.take_over_progress(layout.count() as u64),
-        );
+        let width = self.columns.len() + 2;
+        let advance = context.take_over_progress(layout.count() as u64);
         context.fill(out, TASK_GROUPS * width, |place, out| {
             for (group, out) in (place.start / width..).zip(out.chunks_exact_mut(width)) {
                 let [Places::Listed(rows), _] = layout.places(group) else {
@@ -84,10 +82,8 @@ impl Regression<'_> {
             return Ok(None);
         }
         let ((x, y), intercept) = (values.split_at(values.len() - rows), self.intercept);
-        let (matrix, epsilons) = (
-            Matrix::from_columns(rows, x),
-            (self.epsilons, self.epsilons[self.columns.len() - 1]),
-        );
+        let matrix = Matrix::from_columns(rows, x);
+        let epsilons = (self.epsilons, self.epsilons[self.columns.len() - 1]);
         let linear = |matrix| {
             let responses = Responses::new(context, rows, y, None, epsilons.1)?;
             Ok::<_, Error>(Linear::new(

@@ -129,7 +129,8 @@ impl Table<'_> {
         } else {
             shared
         };
-        let (x_frame, y_frame) = (self.x.frame(x_places, len)?, self.y.frame(own, len)?);
+        let x_frame = self.x.frame(x_places, len)?;
+        let y_frame = self.y.frame(own, len)?;
         let origin = |column: Column, centre: i64| (column.offset + i128::from(centre)) as f64;
         series.origin = Origin {
             x: origin(self.x, x_frame.centre),

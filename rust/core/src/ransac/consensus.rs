@@ -6,11 +6,14 @@ use super::stopping::trials_for;
 use crate::Result;
 use crate::numeric::zeroed_vec;
 
-/// At a sound threshold the inliers stand after about five refits. At a very tight one they drift
-/// on and on, so refits end within this range, sooner the more values each has to read.
-const REFITS: (usize, usize) = (10, 50);
+/// At a sensible threshold the inliers stop changing after about five refits, but at a very tight one
+/// they drift for ever. So all refits together may read this many values of X, which takes some tens
+/// of milliseconds, and their number is kept between the two limits.
 const REFIT_VALUES: usize = 1 << 24;
+const MIN_REFIT_LIMIT: usize = 10;
+const MAX_REFIT_LIMIT: usize = 50;
 
+/// Runs the search to its end, and refits the winner on its inliers.
 pub(crate) fn find_consensus<M: Model>(
     mut search: Search<M>,
     threshold: f64,
@@ -75,26 +78,25 @@ fn optimise_locally<M: Model>(
     mut trial: Trial<M::Fit>,
     threshold: f64,
 ) -> Result<Consensus<M::Fit>> {
-    let (model, rows) = (search.model, search.sampler.rows());
-    let least = search.sampler.size().min(model.unknowns());
-    let most = (REFIT_VALUES / (rows * model.unknowns()))
-        .clamp(REFITS.0, REFITS.1)
+    let model = search.model;
+    let rows = search.sampler.rows();
+    let min_inliers = search.sampler.size().min(model.unknowns());
+    let max_refits = (REFIT_VALUES / (rows * model.unknowns()))
+        .clamp(MIN_REFIT_LIMIT, MAX_REFIT_LIMIT)
         .min(M::MOST_REFITS);
     let mut inliers = zeroed_vec(rows)?;
     let count = model
         .mark_inliers(&trial.fit, threshold, &mut inliers)?
         .count;
     // At threshold 0 the inliers lie on the model already, and a refit could only add rounding.
-    for _ in 0..if count >= least && threshold != 0.0 {
-        most
-    } else {
-        0
-    } {
+    let can_refit = count >= min_inliers && threshold != 0.0;
+    let refits = if can_refit { max_refits } else { 0 };
+    for _ in 0..refits {
         let Some(refitted) = model.refit(&trial, &inliers)? else {
             break;
         };
         let marked = model.mark_inliers(&refitted, threshold, &mut inliers)?;
-        if marked.count < least {
+        if marked.count < min_inliers {
             model.mark_inliers(&trial.fit, threshold, &mut inliers)?;
             break;
         }

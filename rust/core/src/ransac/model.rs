@@ -10,7 +10,8 @@ use crate::numeric::Random;
 #[derive(Clone)]
 pub(crate) struct Trial<F> {
     pub fit: F,
-    /// Shared, since it may be half of the rows, and a copy could not report a lack of memory.
+    /// The rows that were drawn. They may be half of all rows, so clones share them: a copy could run
+    /// out of memory, and `Clone` cannot report that.
     pub sample: Arc<Vec<u32>>,
 }
 
@@ -30,7 +31,7 @@ pub struct Support {
     pub squares: f64,
 }
 
-/// What became of a mask of inliers.
+/// The number of inliers in a mask that was just rewritten, and whether any row changed sides.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Marked {
     pub count: usize,
@@ -41,7 +42,7 @@ pub(crate) struct Marked {
 pub(crate) trait Model: Sync {
     type Fit: Clone + Send + Sync;
 
-    /// Where refits are dear, the most that are worth it.
+    /// A model whose refits are expensive may limit their number.
     const MOST_REFITS: usize = usize::MAX;
 
     /// The degrees of freedom that a fit uses up.
@@ -57,8 +58,8 @@ pub(crate) trait Model: Sync {
     fn mark_inliers(&self, fit: &Self::Fit, threshold: f64, inliers: &mut [bool])
     -> Result<Marked>;
 
-    /// Takes many fits at once, so that they can share a pass over the data. A fit that cannot reach
-    /// the weight `to_beat` may be given none.
+    /// The support of each fit. They come together so that they can share one pass over the data. A
+    /// fit that cannot reach the weight `to_beat` may be given a support of 0.
     fn supports(&self, fits: &[&Self::Fit], threshold: f64, to_beat: f64) -> Result<Vec<Support>>;
 
     /// Whether the caller wants no better fit than this.

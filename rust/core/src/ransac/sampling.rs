@@ -6,6 +6,11 @@ use crate::numeric::{Random, try_collect, zeroed_vec};
 /// Up to this size, searching the sample for a repeat is faster than keeping a bit per row.
 const SMALL_SAMPLE: usize = 64;
 
+/// Repeats are drawn again. Even a sample of half of the rows needs only 1.4 draws a row, so more than
+/// this many means that a few rows hold nearly all the weight, and another method takes over.
+const DRAWS_PER_ROW: usize = 3;
+const SPARE_DRAWS: usize = 32;
+
 pub struct Sampler<'a> {
     rows: usize,
     size: usize,
@@ -58,14 +63,14 @@ impl<'a> Sampler<'a> {
         let is_small = self.size <= SMALL_SAMPLE;
         let mut taken: Vec<u64> = zeroed_vec(if is_small { 0 } else { self.rows.div_ceil(64) })?;
         let mut count = 0;
-        // Half of the rows take 1.4 draws each. Far more means that few rows have any weight left.
-        for _ in 0..3 * self.size + 32 {
+        for _ in 0..DRAWS_PER_ROW * self.size + SPARE_DRAWS {
             let row = self.row(random);
             sample[count] = row;
             count += usize::from(if is_small {
                 !sample[..count].contains(&row)
             } else {
-                let (word, bit) = (&mut taken[row as usize / 64], 1 << (row % 64));
+                let word = &mut taken[row as usize / 64];
+                let bit = 1 << (row % 64);
                 std::mem::replace(word, *word | bit) & bit == 0
             });
             if count == self.size {

@@ -9,11 +9,15 @@ use crate::Result;
 use crate::numeric::Random;
 use crate::parallel::Context;
 
-/// The first batch is small, as easy data needs few trials. Later ones double up to the largest.
+/// The first batch of trials is small, since easy data needs few. Later ones double, up to a size at
+/// which the threads hardly wait for each other.
 const FIRST_BATCH: u64 = 16;
 const LARGEST_BATCH: u64 = 512;
 
-/// Multiply-adds that make a group of trials worth handing to another thread.
+/// A batch holds at most this many values in its samples and models, which is 64 MB.
+const BATCH_VALUES: u64 = 1 << 23;
+
+/// This many multiply-adds take tens of microseconds, which repays handing them to another thread.
 pub(crate) const TASK_WORK: usize = 1 << 17;
 
 #[derive(Clone, Copy)]
@@ -59,9 +63,11 @@ pub struct Outcome<F> {
     pub converged: bool,
 }
 
+/// How a trial fared against those before it.
 pub(crate) enum Verdict {
+    /// It was worse, and counts towards `max_skips`.
     Lost,
-    /// It counts as no skip, and leaves the number of trials as it is.
+    /// It was not worse, and the number of trials needed stays as it is.
     Kept,
     /// The search now needs this many trials in all.
     Needs(u64),
@@ -92,10 +98,9 @@ pub(crate) struct Search<'a, M> {
 
 impl<'a, M: Model> Search<'a, M> {
     pub fn new(context: &'a Context, model: &'a M, sampler: Sampler<'a>, limits: Limits) -> Self {
-        // Wide models and large samples get small batches, which bounds the memory that they hold.
         let values = (sampler.size() + model.unknowns().pow(2)) as u64;
         Self {
-            largest_batch: ((1 << 23) / values).clamp(FIRST_BATCH, LARGEST_BATCH),
+            largest_batch: (BATCH_VALUES / values).clamp(FIRST_BATCH, LARGEST_BATCH),
             batch: FIRST_BATCH,
             counters: Counters::default(),
             needed: u64::MAX,
@@ -107,7 +112,8 @@ impl<'a, M: Model> Search<'a, M> {
         }
     }
 
-    /// Runs no trial ahead of need, which callers with code of their own would notice.
+    /// Runs one trial at a time. A batch may run trials that turn out not to be needed, and the
+    /// caller's callbacks would see those.
     pub fn one_by_one(self) -> Self {
         Self {
             batch: 1,
@@ -163,6 +169,7 @@ impl<'a, M: Model> Search<'a, M> {
     fn run_batch(&mut self, scoring: &mut impl Scoring<M::Fit>) -> Result<()> {
         let first = self.counters.trials;
         let count = self.batch.min(self.last_trial() - first) as usize;
+        // A rough count of the multiply-adds in fitting one sample, with the overhead of a tiny one.
         let trial_work = (self.sampler.size() + 8) * (self.model.unknowns().pow(2) + 64);
         let propose = |at: usize| {
             self.model.propose(

@@ -7,8 +7,9 @@ use crate::parallel::Context;
 
 pub(crate) struct Shortlist<'a, F, C> {
     context: &'a Context<'a>,
-    places: usize,
-    /// Takes a fit and the cost to beat. For a fit that cannot, it may return infinity.
+    capacity: usize,
+    /// Takes a fit and the cost to beat, and returns the fit's cost. It may return infinity as soon as it
+    /// knows that the fit loses.
     cost: C,
     /// Multiply-adds in one call of `cost`.
     work: usize,
@@ -16,10 +17,10 @@ pub(crate) struct Shortlist<'a, F, C> {
 }
 
 impl<'a, F, C> Shortlist<'a, F, C> {
-    pub fn new(context: &'a Context, places: usize, work: usize, cost: C) -> Self {
+    pub fn new(context: &'a Context, capacity: usize, work: usize, cost: C) -> Self {
         Self {
             context,
-            places,
+            capacity,
             cost,
             work,
             entries: Vec::new(),
@@ -38,7 +39,7 @@ impl<F: Sync, C: Fn(&F, f64) -> Result<f64> + Sync> Scoring<F> for Shortlist<'_,
     fn score(&self, fits: &[&F]) -> Result<Vec<f64>> {
         let to_beat = self
             .entries
-            .get(self.places - 1)
+            .get(self.capacity - 1)
             .map_or(f64::INFINITY, |last| last.0);
         let costs = self
             .context
@@ -52,10 +53,10 @@ impl<F: Sync, C: Fn(&F, f64) -> Result<f64> + Sync> Scoring<F> for Shortlist<'_,
 
     fn judge(&mut self, trial: Trial<F>, cost: f64) -> Result<Verdict> {
         let place = self.entries.partition_point(|entry| entry.0 <= cost);
-        if place == self.places {
+        if place == self.capacity {
             return Ok(Verdict::Lost);
         }
-        self.entries.truncate(self.places - 1);
+        self.entries.truncate(self.capacity - 1);
         self.entries.insert(place, (cost, trial));
         Ok(Verdict::Kept)
     }

@@ -1,6 +1,6 @@
 //! When the search may end.
 
-/// The trials after which one was all inliers, with the given probability.
+/// The number of trials after which, with the given probability, one sample held only inliers.
 pub(crate) fn trials_for(inlier_share: f64, sample_size: usize, probability: f64) -> u64 {
     if probability >= 1.0 {
         return u64::MAX;

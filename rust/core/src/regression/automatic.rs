@@ -55,8 +55,10 @@ pub struct Weighting {
 }
 
 pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<(Outcome<L::Fit>, Weighting)> {
-    let (context, whole) = (problem.context, problem.learner);
-    let (responses, unknowns) = (whole.responses(), whole.unknowns());
+    let context = problem.context;
+    let whole = problem.learner;
+    let responses = whole.responses();
+    let unknowns = whole.unknowns();
     responses.check_range()?;
     let weights = responses
         .weights
@@ -106,7 +108,8 @@ impl<'a, L: Learner> Contest<'a, L> {
         panel: &'a Sample<'a, L>,
         search: &mut Search<Problem<L>>,
     ) -> Result<Option<Candidate<L::Fit>>> {
-        let (size, probability) = (problem.settings.min_samples, search.limits.stop_probability);
+        let size = problem.settings.min_samples;
+        let probability = search.limits.stop_probability;
         let shortlist = |share: f64| {
             let places = if has_few_rows(&screened.sample) { 8 } else { 2 };
             let cost = move |fit: &L::Fit, to_beat| trimmed_distance(panel, fit, share, to_beat);
@@ -239,7 +242,8 @@ impl<'a, L: Learner> Contest<'a, L> {
 
     fn enter_majorities(&mut self, mut trials: Vec<Trial<L::Fit>>) -> Result<()> {
         trials.insert(0, self.gentle.trial.clone());
-        let (sample, mut starts) = (self.sample, Vec::new());
+        let sample = self.sample;
+        let mut starts = Vec::new();
         for trial in self.concentrated(trials, 0.5)? {
             let plain = Candidate::new(sample, trial, Guess::Most, &self.bounds)?;
             let beside = Candidate::new(
@@ -267,7 +271,8 @@ impl<'a, L: Learner> Contest<'a, L> {
 
     /// Whether the leader is a blur, and the rows far from it could be scatter that ignores X.
     fn may_hide_a_minority(&self) -> Result<bool> {
-        let (sample, spreads) = (self.sample, &self.sample.regressor.responses().spreads);
+        let sample = self.sample;
+        let spreads = &self.sample.regressor.responses().spreads;
         let mut targets = self.leader.mixtures.iter().zip(spreads);
         if !targets.all(|(mixture, spread)| mixture.scale > BLUR * spread.deviation / NORMAL_MAD) {
             return Ok(false);
@@ -304,11 +309,10 @@ impl<'a, L: Learner> Contest<'a, L> {
 
     /// Whether a minority has enough rows, is not flat, and leaves out only rows that ignore X.
     fn is_a_line_in_scatter(&self, candidate: &Candidate<L::Fit>) -> Result<bool> {
-        let (sample, mixture) = (self.sample, candidate.mixtures[0]);
-        let (rows, mut soundness) = (
-            observations(sample, &candidate.fitted, 0),
-            zeroed_vec(sample.len())?,
-        );
+        let sample = self.sample;
+        let mixture = candidate.mixtures[0];
+        let rows = observations(sample, &candidate.fitted, 0);
+        let mut soundness = zeroed_vec(sample.len())?;
         mixture.soundness(sample.context, rows, &mut soundness);
         let sound = rows
             .fitted

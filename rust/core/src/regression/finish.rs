@@ -48,7 +48,8 @@ pub(super) fn threshold<L: Learner>(
             ))),
         },
         Loss::Custom => {
-            let (below, above) = (typical_loss(-1.0)?, typical_loss(1.0)?);
+            let below = typical_loss(-1.0)?;
+            let above = typical_loss(1.0)?;
             if below.min(above) < typical_loss(0.0)? {
                 return Err(Error::Invalid(
                     "loss is lower for a miss than for a hit; it must grow with the error, as \
@@ -68,15 +69,11 @@ pub(super) fn finish<L: Learner>(
     mut winner: Candidate<L::Fit>,
     excluded: &[bool],
 ) -> Result<Consensus<L::Fit>> {
-    let (rows, threshold) = (
-        problem.learner.responses().rows(),
-        threshold(problem, &winner)?,
-    );
+    let rows = problem.learner.responses().rows();
+    let threshold = threshold(problem, &winner)?;
     let standard_error = (problem.learner.unknowns() as f64 / rows as f64).sqrt();
-    let (mut predictions, mut weights) = (
-        problem.predictions(&winner.trial.fit)?,
-        Buffer::zeroed(rows)?,
-    );
+    let mut predictions = problem.predictions(&winner.trial.fit)?;
+    let mut weights = Buffer::zeroed(rows)?;
     for _ in 0..MOST_REFITS {
         if !weigh(problem, &winner, &predictions, excluded, &mut weights)? {
             break;
@@ -117,7 +114,8 @@ fn weigh<L: Learner>(
     excluded: &[bool],
     weights: &mut [f64],
 ) -> Result<bool> {
-    let (context, responses) = (problem.context, problem.learner.responses());
+    let context = problem.context;
+    let responses = problem.learner.responses();
     // Among many targets, nearly every sound row lies beyond the cut of one.
     let cuts = if responses.targets() == 1 { 1.0 } else { 2.0 };
     let pieces = context.fill(weights, CHUNK, |rows, weights| {
@@ -129,10 +127,8 @@ fn weigh<L: Learner>(
             *weight *= f64::from(!is_out);
         }
         for (target, fitted) in predictions.chunks_exact(responses.rows()).enumerate() {
-            let (y, fitted) = (
-                &responses.target(target)[rows.clone()],
-                &fitted[rows.clone()],
-            );
+            let y = &responses.target(target)[rows.clone()];
+            let fitted = &fitted[rows.clone()];
             winner.mixtures[target].weigh(
                 context,
                 y,

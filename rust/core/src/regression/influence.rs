@@ -27,7 +27,8 @@ pub fn theil_sen_influences(
     intercept: bool,
     epsilons: &[f64],
 ) -> Result<(Vec<f64>, Vec<f64>)> {
-    let (rows, width) = (matrix.rows(), matrix.columns());
+    let rows = matrix.rows();
+    let width = matrix.columns();
     let values = matrix.to_columns(context)?;
     let design = Design::new(
         context,
@@ -146,10 +147,14 @@ fn slope_influences(context: &Context, x: &[f64], y: &[f64], intercept: bool) ->
         ties.sort_unstable_by(|a, b| point(a.1).y.total_cmp(&point(b.1).y));
     }
     let mut slopes = PairSlopes::new(context, order.len(), |at| point(order[at].1))?;
-    let (counts, mut shares) = (slopes.count_per_point(0.0)?, zeroed_vec::<f64>(rows)?);
-    let (mut at, len, mut by_chance) = (0, order.len() as f64, 0.0);
+    let counts = slopes.count_per_point(0.0)?;
+    let mut shares = zeroed_vec::<f64>(rows)?;
+    let mut at = 0;
+    let len = order.len() as f64;
+    let mut by_chance = 0.0;
     for ties in order.chunk_by(|a, b| a.0 == b.0) {
-        let (partners, balance) = (len - ties.len() as f64, (2 * at + ties.len()) as f64 - len);
+        let partners = len - ties.len() as f64;
+        let balance = (2 * at + ties.len()) as f64 - len;
         by_chance += ties.len() as f64 * (balance * balance + partners) / 3.0;
         for &(_, index) in ties {
             let (below, equal) = counts.of(at);
@@ -160,10 +165,8 @@ fn slope_influences(context: &Context, x: &[f64], y: &[f64], intercept: bool) ->
     // A few rows that decide the slope hide their own share of S, so its variance is at least what
     // it would be under equal noise.
     let squares: f64 = shares.iter().map(|share| share * share).sum();
-    let (error, last) = (
-        squares.max(by_chance).sqrt(),
-        i128::from(slopes.pairs()) - 1,
-    );
+    let error = squares.max(by_chance).sqrt();
+    let last = i128::from(slopes.pairs()) - 1;
     if last < 1 {
         return Ok(vec![f64::INFINITY; rows]);
     }

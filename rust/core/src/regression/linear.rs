@@ -197,7 +197,8 @@ impl Learner for Linear<'_> {
         if loss == Loss::Custom {
             return Ok(None);
         }
-        let (rows, mut alive) = (self.design.rows(), try_collect(0..models.len())?);
+        let rows = self.design.rows();
+        let mut alive = try_collect(0..models.len())?;
         let chosen = |alive: &[usize]| try_collect(alive.iter().map(|&at| models[at]));
         let may_screen = to_beat > 0.0 && self.responses.weights.is_none();
         for (stage, size) in SUBSAMPLES
@@ -248,8 +249,10 @@ fn tally<S: Simd>(
     loss: Loss,
     threshold: f64,
 ) -> Result<Vec<Support>> {
-    let (matrix, responses) = (&linear.design.matrix, &linear.responses);
-    let (columns, targets) = (matrix.columns(), responses.targets());
+    let matrix = &linear.design.matrix;
+    let responses = &linear.responses;
+    let columns = matrix.columns();
+    let targets = responses.targets();
     let mut tile = Tile::new(columns + targets + 1, rows.len())?;
     let mut supports = vec![Support::default(); models.len()];
     for start in rows.clone().step_by(tile.height) {
@@ -312,16 +315,17 @@ fn tally_tile<S: Simd>(
     loss: Loss,
     threshold: f64,
 ) -> Support {
-    let (lanes, width, zero) = (
-        S::f64s::LEN,
-        terms.len() / targets,
-        S::f64s::splat(simd, 0.0),
-    );
-    let (values, mut weight, mut squares) = (&*tile.values, [zero; 2], [zero; 2]);
+    let lanes = S::f64s::LEN;
+    let width = terms.len() / targets;
+    let zero = S::f64s::splat(simd, 0.0);
+    let values = &*tile.values;
+    let mut weight = [zero; 2];
+    let mut squares = [zero; 2];
     for start in (0..rows).step_by(8 * lanes) {
         let strip_of =
             |column: usize| values[column * tile.height + start..][..8 * lanes].chunks_exact(lanes);
-        let (mut absolute, mut squared) = ([zero; 8], [zero; 8]);
+        let mut absolute = [zero; 8];
+        let mut squared = [zero; 8];
         for target in 0..targets {
             let fitted = predict_strip(
                 simd,

@@ -86,7 +86,8 @@ pub fn fit_mm(context: &Context, whole: &Linear, settings: MmSettings) -> Result
     )?;
 
     let data = Data::new(context, design, responses);
-    let (mut weights, rounding) = (zeroed_vec(design.rows())?, data.rounding(&estimate.fit));
+    let mut weights = zeroed_vec(design.rows())?;
+    let rounding = data.rounding(&estimate.fit);
     if estimate.scale <= rounding {
         let reach = settings.reach * rounding;
         weights
@@ -135,7 +136,8 @@ fn find_start(
     weights: Option<&[f64]>,
     seed: u64,
 ) -> Result<LinearModel> {
-    let (unknowns, mut random) = (whole.design.unknowns(), Random::new(0, 0));
+    let unknowns = whole.design.unknowns();
+    let mut random = Random::new(0, 0);
     let sample = Sample::draw(context, whole, weights, sample_size(unknowns), &mut random)?;
     let panel = sample.thin(panel_size(unknowns), &mut random)?;
     let [on_panel, on_sample] = [&panel, &sample]
@@ -285,10 +287,8 @@ impl<'a> Data<'a> {
             scale,
             ..
         } = self.estimate(fit)?;
-        let (values, rows) = (
-            self.design.matrix.to_columns(self.context)?,
-            residuals.len(),
-        );
+        let values = self.design.matrix.to_columns(self.context)?;
+        let rows = residuals.len();
         for dummy in dummies.filter(|dummy| self.design.intercept || dummy.spread.centre == 0.0) {
             let offsets = values[dummy.column * rows..][..rows]
                 .iter()
@@ -354,11 +354,10 @@ impl<'a> Data<'a> {
     ) -> Result<(Estimate, usize, bool)> {
         let mut weights = Buffer::zeroed(self.design.rows())?;
         for step in 1..=steps {
-            let (scale, rounding) = (estimate.scale, self.rounding(&estimate.fit));
-            let (residuals, own_reach) = (
-                self.of(&estimate.residuals),
-                reach.unwrap_or(SCALE_REACH * scale),
-            );
+            let scale = estimate.scale;
+            let rounding = self.rounding(&estimate.fit);
+            let residuals = self.of(&estimate.residuals);
+            let own_reach = reach.unwrap_or(SCALE_REACH * scale);
             residuals.weigh(own_reach, &mut weights)?;
             let rows = Rows::Weighted(&weights);
             let Some(refit) = self.design.fit(

@@ -111,7 +111,8 @@ impl<F: Clone> Candidate<F> {
         may_move: bool,
     ) -> Result<Self> {
         for step in 0..MOST_STEPS {
-            let (mut weights, mut change) = (vec![f64::MAX; sample.len()], 0.0_f64);
+            let mut weights = vec![f64::MAX; sample.len()];
+            let mut change = 0.0_f64;
             for (target, mixture) in self.mixtures.iter_mut().enumerate() {
                 let rows = observations(sample, &self.fitted, target);
                 change = change.max(mixture.update(sample.context, rows, &mut weights));

@@ -21,7 +21,8 @@ pub struct Settings {
 impl Settings {
     /// An automatic threshold, and no stop rule but the limits.
     pub const fn new(min_samples: usize, limits: Limits) -> Self {
-        let (stop_n_inliers, stop_score) = (f64::INFINITY, f64::INFINITY);
+        let stop_n_inliers = f64::INFINITY;
+        let stop_score = f64::INFINITY;
         Self {
             min_samples,
             threshold: None,
@@ -97,10 +98,12 @@ impl<L: Learner> Problem<'_, L> {
         inliers: &mut [bool],
     ) -> Result<Marked> {
         const BLOCK: usize = 512;
-        let (responses, custom) = (self.learner.responses(), self.custom_losses(predictions)?);
+        let responses = self.learner.responses();
+        let custom = self.custom_losses(predictions)?;
         let is_squared = self.settings.loss == Loss::Squared;
         let pieces = self.context.fill(inliers, CHUNK, |place, inliers| {
-            let (mut count, mut changed) = (0, false);
+            let mut count = 0;
+            let mut changed = false;
             for (start, inliers) in place.step_by(BLOCK).zip(inliers.chunks_mut(BLOCK)) {
                 let marked = vectorized!(self.context, {
                     let mut summed = [0.0; BLOCK];
@@ -137,10 +140,8 @@ impl<L: Learner> Problem<'_, L> {
         term: impl Fn(f64, f64) -> f64,
     ) -> f64 {
         let responses = self.learner.responses();
-        let (y, fitted) = (
-            responses.target(target),
-            &predictions[target * inliers.len()..],
-        );
+        let y = responses.target(target);
+        let fitted = &predictions[target * inliers.len()..];
         // Several sums at once, and no branch, since half of the rows may be outliers.
         let mut sums = [0.0; 4];
         for (row, ((&y, &fitted), &is_inlier)) in y.iter().zip(fitted).zip(inliers).enumerate() {
@@ -154,7 +155,8 @@ impl<L: Learner> Problem<'_, L> {
     }
 
     fn support(&self, model: &L::Fit, threshold: f64) -> Result<Support> {
-        let (responses, predictions) = (self.learner.responses(), self.predictions(model)?);
+        let responses = self.learner.responses();
+        let predictions = self.predictions(model)?;
         let mut inliers = zeroed_vec(responses.rows())?;
         self.mark(&predictions, threshold, &mut inliers)?;
         let squares = |target| {
@@ -173,7 +175,8 @@ impl<L: Learner> Problem<'_, L> {
         if let Some(score) = self.learner.score(model, inliers)? {
             return Ok(score);
         }
-        let (targets, predictions) = (self.learner.responses().targets(), self.predictions(model)?);
+        let targets = self.learner.responses().targets();
+        let predictions = self.predictions(model)?;
         let r_squared = |target| {
             let sum = |term: &dyn Fn(f64, f64) -> f64| {
                 self.inlier_sum(&predictions, inliers, target, term)
@@ -194,7 +197,8 @@ impl<L: Learner> Problem<'_, L> {
 
 #[inline(always)]
 fn mark_within(losses: &[f64], threshold: f64, inliers: &mut [bool]) -> Marked {
-    let (mut count, mut has_changed) = (0u32, false);
+    let mut count = 0u32;
+    let mut has_changed = false;
     for (is_inlier, &loss) in inliers.iter_mut().zip(losses) {
         has_changed |= std::mem::replace(is_inlier, loss <= threshold) != (loss <= threshold);
         count += u32::from(loss <= threshold);

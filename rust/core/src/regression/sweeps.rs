@@ -140,7 +140,8 @@ impl Fitter<'_> {
     }
 
     fn residuals(&self, matrix: &Matrix, rows: &[u32], terms: &[f64]) -> Result<Vec<f64>> {
-        let (mut residuals, y) = (self.combine(matrix, terms)?, self.responses.target(0));
+        let mut residuals = self.combine(matrix, terms)?;
+        let y = self.responses.target(0);
         residuals
             .iter_mut()
             .zip(rows)
@@ -158,7 +159,8 @@ impl Fitter<'_> {
 
     /// The mean absolute residual after a step along `values`, with any intercept refitted.
     fn error_after(&self, residuals: &[f64], step: f64, values: &[f64]) -> f64 {
-        let (len, shares) = (residuals.len(), (residuals.len() as f64).recip());
+        let len = residuals.len();
+        let shares = (residuals.len() as f64).recip();
         dispatch!(self.context.level(), simd => {
             let level = if self.design.intercept {
                 shares * sum(simd, len, #[inline(always)] |start| moved(simd, residuals, step, values, start))
@@ -256,7 +258,8 @@ impl Fitter<'_> {
         terms: &mut [f64],
         patience: Patience,
     ) -> Result<(usize, bool)> {
-        let (context, matrix) = (self.context, self.matrix_of(rows)?);
+        let context = self.context;
+        let matrix = self.matrix_of(rows)?;
         let mut tracks = context.map(basis.iter(), |direction| self.track(&matrix, direction))?;
         let (discrete, continuous) =
             tracks.split_at_mut(basis.partition_point(|direction| direction.is_discrete));
@@ -269,7 +272,8 @@ impl Fitter<'_> {
         let slack = 1.0 + SLACK + self.design.unknowns() as f64 / rows.len() as f64;
         let most_error =
             slack * self.error_after(&residuals, 0.0, &residuals) + self.rounding(terms);
-        let (mut sweeps, mut settled) = (0, false);
+        let mut sweeps = 0;
+        let mut settled = false;
         while sweeps < patience.sweeps && !settled {
             let mut largest_move: f64 = 0.0;
             for tracks in discrete

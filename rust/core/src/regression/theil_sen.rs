@@ -82,11 +82,10 @@ fn fit_several_features(
     settings: TheilSenSettings,
 ) -> Result<TheilSenFit> {
     let order = canonical_order(context, matrix, y)?;
-    let (rows, width) = (order.len(), matrix.columns());
-    let (values, y) = (
-        matrix.copy_rows(context, &order)?,
-        try_collect(order.iter().map(|&row| y[row as usize]))?,
-    );
+    let rows = order.len();
+    let width = matrix.columns();
+    let values = matrix.copy_rows(context, &order)?;
+    let y = try_collect(order.iter().map(|&row| y[row as usize]))?;
     let design = Design::new(
         context,
         Matrix::from_columns(rows, &*values),
@@ -96,7 +95,8 @@ fn fit_several_features(
     let column = |feature: usize| &values[design.features[feature].column * rows..][..rows];
     if let [only] = design.features[..] {
         let mut fit = fit_one_feature(context, column(0), &y, settings.intercept)?;
-        let (slope, intercept) = (fit.terms[0], fit.terms[1]);
+        let slope = fit.terms[0];
+        let intercept = fit.terms[1];
         fit.terms = vec![0.0; width + 1];
         (fit.terms[only.column], fit.terms[width]) = (slope, intercept);
         return Ok(fit);
@@ -117,7 +117,8 @@ fn fit_several_features(
         settings: search,
     })?;
     let consensus = outcome.consensus.ok_or_else(overflow)?;
-    let (mut terms, mut used) = (consensus.fit.terms, try_collect(0..rows as u32)?);
+    let mut terms = consensus.fit.terms;
+    let mut used = try_collect(0..rows as u32)?;
     let is_used =
         |&row: &u32| consensus.inliers[row as usize] && excluded.get(row as usize) != Some(&true);
     if used.iter().any(is_used) {

@@ -46,7 +46,8 @@ impl Residuals<'_> {
             let mut totals = [0.0; 3];
             for start in rows.clone().step_by(ONES.len()) {
                 let block = start..rows.end.min(start + ONES.len());
-                let (values, counts) = (&self.values[block.clone()], self.counts.map_or(&ONES[..block.len()], |counts| &counts[block]));
+                let values = &self.values[block.clone()];
+                let counts = self.counts.map_or(&ONES[..block.len()], |counts| &counts[block]);
                 let sums = dispatch!(self.context.level(), simd => weighted_sums(simd, counts, #[inline(always)] |start| {
                     let share = load(simd, values, start) * unit;
                     let square = (share * share).min(f64x8::splat(simd, 1.0));
@@ -81,12 +82,15 @@ impl Residuals<'_> {
                 median(self.context, self.values, |value| value.abs())? / NORMAL_MAD,
             )
         };
-        let (floor, ceiling) = (least.ln(), (f64::MAX / 16.0).ln());
+        let floor = least.ln();
+        let ceiling = (f64::MAX / 16.0).ln();
         let mut log = guess
             .map_or_else(rough, Ok)?
             .ln()
             .clamp(floor, ceiling.max(floor));
-        let (mut low, mut high, mut longest) = (f64::NEG_INFINITY, ceiling, 1.0);
+        let mut low = f64::NEG_INFINITY;
+        let mut high = ceiling;
+        let mut longest = 1.0;
         for _ in 0..MOST_STEPS {
             let sums = self.sums(SCALE_REACH * log.exp())?;
             let excess = sums.rho - target;
@@ -116,7 +120,9 @@ pub fn bisquare_reach(efficiency: f64) -> f64 {
     const STEPS: usize = 256;
     let efficiency_at = |reach: f64| {
         // The midpoint rule, on one side. The normal density's constant goes in once.
-        let (width, mut slope, mut squares) = (reach.min(10.0) / STEPS as f64, 0.0, 0.0);
+        let width = reach.min(10.0) / STEPS as f64;
+        let mut slope = 0.0;
+        let mut squares = 0.0;
         for residual in (0..STEPS).map(|step| (step as f64 + 0.5) * width) {
             let psi = residual * bisquare_weight(residual / reach);
             let density =

@@ -16,7 +16,8 @@ pub(crate) fn trimmed_distance<R: Regressor>(
     share: f64,
     to_beat: f64,
 ) -> Result<f64> {
-    let (distances, rank) = (sample.distances(sample.fitted(fit)?), sample.rank(share));
+    let distances = sample.distances(sample.fitted(fit)?);
+    let rank = sample.rank(share);
     if sample.rank_of(&distances, to_beat) <= rank {
         return Ok(f64::INFINITY);
     }

@@ -92,7 +92,8 @@ impl Psi {
         leverages: &[f64],
         noise: f64,
     ) -> Result<Buffer<f64>> {
-        let (unit, mut squares) = (noise.recip(), Buffer::zeroed(residuals.len())?);
+        let unit = noise.recip();
+        let mut squares = Buffer::zeroed(residuals.len())?;
         context.fill(&mut squares, CHUNK, |place, squares| {
             let rows = residuals[place.clone()].iter().zip(&leverages[place]);
             vectorized!(context, {
@@ -125,10 +126,8 @@ pub fn sandwich(
 ) -> Result<Sandwich> {
     let rows = residuals.len();
     let count = |row: usize| counts.map_or(1.0, |counts| counts[row]);
-    let (slopes, mut weights) = (
-        psi.slopes(context, residuals, noise)?,
-        Buffer::zeroed(rows)?,
-    );
+    let slopes = psi.slopes(context, residuals, noise)?;
+    let mut weights = Buffer::zeroed(rows)?;
     let mut triangle_of = |weight: &(dyn Fn(std::ops::Range<usize>, &mut [f64]) + Sync)| {
         context.fill(&mut weights, CHUNK, |place, out| {
             weight(place, out);
@@ -144,7 +143,8 @@ pub fn sandwich(
                 .for_each(|(row, out)| *out = (side * slopes[row]).max(0.0) * count(row));
         }
     };
-    let (rising, falling) = (triangle_of(&part(1.0))?, triangle_of(&part(-1.0))?);
+    let rising = triangle_of(&part(1.0))?;
+    let falling = triangle_of(&part(-1.0))?;
 
     let mut leverages = design.leverages(context, &rising)?;
     context.fill(&mut leverages, CHUNK, |place, leverages| {
@@ -179,7 +179,10 @@ impl Pooled {
     /// Takes the likelier of the two.
     fn of(squares: &[f64], slopes: &[f64], counts: Option<&[f64]>) -> Self {
         let count = |row: usize| counts.map_or(1.0, |counts| counts[row]);
-        let (mut plain, mut weighted, mut logs, mut size) = (0.0, 0.0, 0.0, f64::MIN_POSITIVE);
+        let mut plain = 0.0;
+        let mut weighted = 0.0;
+        let mut logs = 0.0;
+        let mut size = f64::MIN_POSITIVE;
         for row in Random::new(0, 0)
             .spread(ROUGH_ROWS, squares.len())
             .filter(|&row| slopes[row] * count(row) > 0.0)

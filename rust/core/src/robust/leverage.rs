@@ -104,7 +104,9 @@ fn groups_of(
     offsets.iter_mut().for_each(|value| *value -= centre);
     offsets.sort_unstable_by_key(|offset| offset.abs().to_bits());
 
-    let (mut groups, mut end, mut outer) = (Vec::new(), offsets.len(), f64::INFINITY);
+    let mut groups = Vec::new();
+    let mut end = offsets.len();
+    let mut outer = f64::INFINITY;
     while let Some((split, distance)) = clearest_gap(&offsets, end) {
         let inner = offsets[split - 1].abs().midpoint(offsets[split].abs());
         for limits in [
@@ -113,7 +115,8 @@ fn groups_of(
         ] {
             let is_member = |&row: &usize| limits.0 < values[row] && values[row] < limits.1;
             let members = try_collect((0..values.len()).filter(is_member))?;
-            let (is_otherwise_ordinary, continues_a_trend) = (false, false);
+            let is_otherwise_ordinary = false;
+            let continues_a_trend = false;
             let is_tied = members.iter().all(|&row| values[row] == values[members[0]]);
             groups.push(RemoteGroup {
                 is_tied,
@@ -143,11 +146,15 @@ fn clearest_gap(offsets: &[f64], end: usize) -> Option<(usize, f64)> {
     };
     // Any unit will do that keeps the near rows' squares in range.
     let unit = offsets.get(first - 1)?.abs().max(f64::MIN_POSITIVE).recip();
-    let (mut sum, mut squares, mut clearest, mut found) = (0.0, 0.0, LEAST_GAP, None);
+    let mut sum = 0.0;
+    let mut squares = 0.0;
+    let mut clearest = LEAST_GAP;
+    let mut found = None;
     for split in 1..end {
         sum += offsets[split - 1] * unit;
         squares += (offsets[split - 1] * unit).powi(2);
-        let (near, beyond) = (split as f64, (end - split) as f64);
+        let near = split as f64;
+        let beyond = (end - split) as f64;
         if split < first || ((split - central) as f64) < LEAST_OFF_CENTRE * beyond {
             continue;
         }
@@ -183,7 +190,8 @@ impl RemoteGroup {
         let mean = |ranks: &[f64], rows: &[usize]| {
             rows.iter().map(|&row| ranks[row]).sum::<f64>() / rows.len() as f64
         };
-        let (x, centre) = (&ranks[own], mean(&ranks[own], near));
+        let x = &ranks[own];
+        let centre = mean(&ranks[own], near);
         let side = (mean(x, &self.members) - centre).signum();
         let spread: f64 = near.iter().map(|&row| (x[row] - centre).powi(2)).sum();
         let edge = near
@@ -191,7 +199,10 @@ impl RemoteGroup {
             .map(|&row| side * (x[row] - centre))
             .fold(0.0, f64::max);
 
-        let (mut freedom, mut shifts, mut trends, mut agreement) = (0.0, 0.0, 0.0, 0.0);
+        let mut freedom = 0.0;
+        let mut shifts = 0.0;
+        let mut trends = 0.0;
+        let mut agreement = 0.0;
         for (index, other) in ranks.iter().enumerate().filter(|&(index, _)| index != own) {
             let shift = mean(other, &self.members) - mean(other, near);
             // Rows that are wholly apart in a second feature are remote there too, which shows

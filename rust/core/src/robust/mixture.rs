@@ -211,7 +211,8 @@ impl Mixture {
                 scale: scale.max(self.scale),
             })
         };
-        let (parallel, flat) = (line_of(1.0)?, line_of(0.0)?);
+        let parallel = line_of(1.0)?;
+        let flat = line_of(0.0)?;
         Ok(Some(Self {
             line: Some(if flat.scale < parallel.scale {
                 flat
@@ -235,11 +236,14 @@ impl Mixture {
 
     #[inline(always)]
     fn expect<S: Simd>(&self, background: f64, y: f64x8<S>, fitted: f64x8<S>) -> Expectation<S> {
-        let (peak, zero) = (self.tails.peak(), f64x8::splat(y.simd, 0.0));
+        let peak = self.tails.peak();
+        let zero = f64x8::splat(y.simd, 0.0);
         let standard = capped((y - fitted) * self.scale.recip());
         let (shape, weight) = self.tails.at(standard);
         let of_sound = shape * (self.sound_share * peak);
-        let (mut line_standard, mut of_line, mut line_weight) = (zero, zero, zero);
+        let mut line_standard = zero;
+        let mut of_line = zero;
+        let mut line_weight = zero;
         if let Some(line) = self.line {
             let residual = y - line.level - (fitted - line.pivot) * line.slope;
             line_standard = capped(residual * line.scale.recip());
@@ -248,11 +252,10 @@ impl Mixture {
         }
         let density = of_sound + of_line + background;
         let inverse = density.recip();
-        let (sound, on_line) = (of_sound * inverse, of_line * inverse);
-        let (weight, line_weight) = (
-            unless_light(sound * weight),
-            unless_light(on_line * line_weight),
-        );
+        let sound = of_sound * inverse;
+        let on_line = of_line * inverse;
+        let weight = unless_light(sound * weight);
+        let line_weight = unless_light(on_line * line_weight);
         Expectation {
             standard,
             density,
@@ -275,9 +278,11 @@ impl Mixture {
     ) {
         dispatch!(context.level(), simd => {
             // A copy of its own lets the compiler take its divisions out of the loop.
-            let (mixture, background) = (*self, self.background());
+            let mixture = *self;
+            let background = self.background();
             for start in (0..weights.len()).step_by(8) {
-                let (y, fitted) = (load(simd, y, start), load(simd, fitted, start));
+                let y = load(simd, y, start);
+                let fitted = load(simd, fitted, start);
                 let weight = mixture.expect(background, y, fitted).weight.min(load(simd, weights, start));
                 store((y - fitted).abs().simd_le(reach).select(weight, f64x8::splat(simd, 0.0)), weights, start);
             }
@@ -289,7 +294,8 @@ impl Mixture {
         let background = self.background();
         dispatch!(context.level(), simd => {
             for start in (0..out.len()).step_by(8) {
-                let (y, fitted) = (load(simd, rows.y, start), load(simd, rows.fitted, start));
+                let y = load(simd, rows.y, start);
+                let fitted = load(simd, rows.fitted, start);
                 store(self.expect(background, y, fitted).sound, out, start);
             }
         });
@@ -333,11 +339,9 @@ impl Mixture {
                 let fitted = load(simd, rows.fitted, start);
                 let row = self.expect(background, load(simd, rows.y, start), fitted);
                 store(row.weight.min(load(simd, weights, start)), weights, start);
-                let (x, z, w) = (
-                    capped((fitted - pivot) * unit),
-                    row.line_standard,
-                    row.line_weight,
-                );
+                let x = capped((fitted - pivot) * unit);
+                let z = row.line_standard;
+                let w = row.line_weight;
                 let squares = row.weight * row.standard * row.standard;
                 [
                     row.sound,
@@ -365,7 +369,8 @@ impl Mixture {
             on_line,
             overlapping,
         ] = dispatch!(context.level(), simd => self.totals(simd, rows));
-        let (size, unknowns) = (rows.size, self.bounds.unknowns);
+        let size = rows.size;
+        let unknowns = self.bounds.unknowns;
         let of_line = match self.line {
             None => 0.0,
             Some(_) if 2.0 * overlapping < on_line => -size.ln() / 2.0,
@@ -373,10 +378,8 @@ impl Mixture {
         };
         // The line's rows near the fit count as a flat background there.
         let background = self.background() + overlapping / (2.0 * OVERLAP * size);
-        let (freedom, odds) = (
-            self.tails.freedom(),
-            self.sound_share * self.tails.peak() / background,
-        );
+        let freedom = self.tails.freedom();
+        let odds = self.sound_share * self.tails.peak() / background;
         let even_odds = (freedom * (odds.powf(2.0 / (freedom + 1.0)) - 1.0))
             .max(0.0)
             .sqrt();
@@ -405,10 +408,11 @@ impl Mixture {
             rows.counts,
             #[inline(always)]
             |start| {
-                let (y, fitted) = (load(simd, rows.y, start), load(simd, rows.fitted, start));
+                let y = load(simd, rows.y, start);
+                let fitted = load(simd, rows.fitted, start);
                 let row = self.expect(background, y, fitted);
-                let (is_sound, distance) =
-                    (indicator(simd, row.sound.simd_gt(0.5)), row.standard.abs());
+                let is_sound = indicator(simd, row.sound.simd_gt(0.5));
+                let distance = row.standard.abs();
                 let error = y.max(low).min(high) - fitted.max(low - width).min(high + width);
                 [
                     ln(row.density),
@@ -465,7 +469,8 @@ mod tests {
     #[test]
     fn em_recovers_a_mixture_and_its_likelihood() -> Result<()> {
         const ROWS: usize = 20_003;
-        let (context, mut random) = (Context::new(1)?, Random::new(0, 0));
+        let context = Context::new(1)?;
+        let mut random = Random::new(0, 0);
         for tails in [Tails::Heavy, Tails::NearlyNormal] {
             let freedom = tails.freedom();
             // Bailey's polar method (1994) draws from Student's distribution.
@@ -477,7 +482,8 @@ mod tests {
                     2.0 * radius * (2.0 * PI * random.unit()).cos()
                 }
             }))?;
-            let (fitted, counts) = (vec![0.0; ROWS], vec![1.0; ROWS]);
+            let fitted = vec![0.0; ROWS];
+            let counts = vec![1.0; ROWS];
             let rows = Observations {
                 y: &y,
                 fitted: &fitted,
@@ -500,10 +506,8 @@ mod tests {
             } = mixture;
             assert!((scale - 2.0).abs() < 0.05 && (sound_share - 0.75).abs() < 0.01);
 
-            let (summary, stray) = (
-                mixture.summarise(&context, rows),
-                (1.0 - sound_share) / 200.0,
-            );
+            let summary = mixture.summarise(&context, rows);
+            let stray = (1.0 - sound_share) / 200.0;
             let sound = |y: f64| sound_share * student(y / scale, freedom) / scale;
             let likelihood: f64 = y.iter().map(|&y| (sound(y) + stray).ln()).sum();
             assert!((summary.evidence - likelihood).abs() < 1e-5 * ROWS as f64);

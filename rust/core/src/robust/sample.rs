@@ -79,7 +79,8 @@ impl<'a, R: Regressor> Sample<'a, R> {
         let rows = try_collect(members.iter().map(|member| member.0))?;
         let weights = try_collect(members.iter().map(|member| member.1))?;
         let is_weighted = source.responses().weights.is_some();
-        let (mut counts, mut by_weight) = (weights.clone(), None);
+        let mut counts = weights.clone();
+        let mut by_weight = None;
         if is_weighted {
             let total: f64 = weights.iter().sum();
             let squares: f64 = weights.iter().map(|weight| (weight / total).powi(2)).sum();
@@ -260,7 +261,8 @@ pub(crate) fn capped_weights(weights: &[f64], unknowns: usize) -> Result<Cow<'_,
     sorted.select_nth_unstable_by(shares - 1, |a, b| b.total_cmp(a));
     sorted[..shares].sort_unstable_by(|a, b| b.total_cmp(a));
     // Lighter and lighter rows are capped, until the heaviest of the rest needs no cap.
-    let (mut rest, mut cap) = (sorted[shares..].iter().sum::<f64>(), 0.0);
+    let mut rest = sorted[shares..].iter().sum::<f64>();
+    let mut cap = 0.0;
     for capped in (0..shares).rev() {
         rest += sorted[capped];
         if sorted[capped] <= rest / (shares - capped) as f64 {
@@ -277,7 +279,8 @@ fn repeat_by_weight(
     mut offset: impl FnMut() -> f64,
 ) -> impl Iterator<Item = u32> {
     let stretch = weights.iter().sum::<f64>() / count as f64;
-    let (mut row, mut through) = (0, weights[0]);
+    let mut row = 0;
+    let mut through = weights[0];
     (0..count).map(move |index| {
         let place = (index as f64 + offset()) * stretch;
         while through <= place && row + 1 < weights.len() {

@@ -65,7 +65,8 @@ fn step(levels: &[(f64, usize)]) -> Result<(f64, bool)> {
         )
     }))?;
     gaps.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-    let (total, mut through) = (gaps.iter().map(|gap| gap.1).sum::<usize>(), 0);
+    let total = gaps.iter().map(|gap| gap.1).sum::<usize>();
+    let mut through = 0;
     let median = gaps.iter().find(|gap| {
         through += gap.1;
         2 * through >= total

@@ -91,7 +91,8 @@ proptest! {
         let labels: Option<Vec<i64>> = labels.filter(|_| is_seasonal).map(|labels| labels.into_iter().cycle().take(x.len()).collect());
         let table = Table { x: column(x), y: column(y), seasons: labels.as_deref(), layout: Layout::Axis { outer: 1, len: x.len(), inner: 1 } };
         let method = [Intercept::Joint, Intercept::Separate][variant % 2];
-        let (mut line, mut trends) = ([Line::NAN], [Trend::NAN]);
+        let mut line = [Line::NAN];
+        let mut trends = [Trend::NAN];
         batch::theil_sen(&context, &table, method, quantile, &mut line).unwrap();
         batch::repeated_median(&context, &table, method, &mut [Line::NAN]).unwrap();
         let correction = [None, Some(Correction::HamedRao), Some(Correction::Prewhiten), Some(Correction::HirschSlack)][variant];
@@ -132,9 +133,11 @@ proptest! {
 
     #[test]
     fn shapes_among_points(values in table(3, || prop_oneof![19 => finite(), 1 => Just(f64::NAN)].boxed()), threshold in option::of(finite()), is_flat: bool, seed: u64) {
-        let (context, rows) = (Context::new(1).unwrap(), values.len() / 3);
+        let context = Context::new(1).unwrap();
+        let rows = values.len() / 3;
         let cloud = Cloud::new(&context, &Matrix::from_columns(rows, &values[..rows * (3 - usize::from(is_flat))])).unwrap();
-        let (constraints, limits) = (Constraints { direction: None, radius: (0.0, f64::INFINITY) }, Limits { max_trials: 40, seed, ..Limits::default() });
+        let constraints = Constraints { direction: None, radius: (0.0, f64::INFINITY) };
+        let limits = Limits { max_trials: 40, seed, ..Limits::default() };
         let settings = ShapeSettings { threshold: threshold.map(f64::abs), constraints, limits, epsilon: f64::EPSILON };
         let mut found = shapes::find_all::<Sphere>(&cloud, settings, 5, 0).unwrap();
         found.extend(shapes::find_one::<shapes::Line>(&cloud, settings).ok().flatten());
