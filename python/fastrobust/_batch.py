@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._input.arrays import Array, is_native, to_column
-from ._options import Run
+from ._arguments import AxisLayout, Run, SeriesTable, to_column
+from ._input.arrays import Array, is_native
 
 Floats: TypeAlias = NDArray[np.float64]
 
-Kernel: TypeAlias = Callable[[Any, Floats, Run], None]
+Kernel: TypeAlias = Callable[[SeriesTable, Floats, Run], None]
 """Takes a table of series, the rows to fill with their results, and how to run."""
 
 _SLAB_VALUES = 2**21
@@ -56,26 +56,34 @@ def along_axis(
     """Return `width` results per series: y's shape without the axis, and then a last axis."""
     if y.ndim == 1:
         row = np.empty((1, width))
-        kernel((to_column(y), to_column(x), seasons, (1, len(y), 1)), row, run)
+        layout = AxisLayout(outer=1, length=len(y), inner=1)
+        kernel(SeriesTable(to_column(y), to_column(x), layout, seasons), row, run)
         return row.ravel()
 
     # Taking the axes in the order of memory lets transposed arrays be read in place too.
     order = sorted(range(y.ndim), key=lambda dimension: -abs(y.strides[dimension]))
     others = [dimension for dimension in order if dimension != axis]
-    y, x, axis = y.transpose(order), x if x.ndim == 1 else x.transpose(order), order.index(axis)
+    y = y.transpose(order)
+    x = x if x.ndim == 1 else x.transpose(order)
+    axis = order.index(axis)
     out = np.empty((*y.shape[:axis], *y.shape[axis + 1 :], width))
-    n_jobs, report = run
-    done, total = 0, out.size // width
+    done = 0
 
-    def hear(slab_done: int, _: int) -> None:
-        if report:
-            report(done + slab_done, total)
+    def report_overall(done_in_slab: int, _: int) -> None:
+        if run.progress:
+            run.progress(done + done_in_slab, out.size // width)
 
     for slab in _slabs(y, x, axis):
-        part, rows = y[slab], out[slab[:axis] + slab[axis + 1 :]].reshape(-1, width)
-        layout = (math.prod(part.shape[:axis]), part.shape[axis], math.prod(part.shape[axis + 1 :]))
-        table = (to_column(part), to_column(x if x.ndim == 1 else x[slab]), seasons, layout)
-        kernel(table, rows, (n_jobs, hear if report else None))
+        part = y[slab]
+        rows = out[slab[:axis] + slab[axis + 1 :]].reshape(-1, width)
+        layout = AxisLayout(
+            outer=math.prod(part.shape[:axis]),
+            length=part.shape[axis],
+            inner=math.prod(part.shape[axis + 1 :]),
+        )
+        x_column = to_column(x if x.ndim == 1 else x[slab])
+        table = SeriesTable(to_column(part), x_column, layout, seasons)
+        kernel(table, rows, Run(run.n_jobs, report_overall if run.progress else None))
         done += len(rows)
     return out.transpose(*np.argsort(others), len(others))
 

@@ -1,25 +1,47 @@
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._options import Run
+from ._arguments import (
+    Columns,
+    Equation,
+    GroupLayout,
+    Matrix,
+    RegressionInput,
+    Run,
+    SeriesTable,
+    Variables,
+)
+from ._comparison.passing_bablok import Method
+from ._comparison.report import Resampling
+from ._regression.bridge import Callbacks, Learner
+from ._regression.core_options import CoreOptions, RansacOptions
+from ._shapes.search import Figure, ShapeOptions
+from ._trend.core import TrendOptions
 
 __all__ = [
     "LINE_FIELDS",
     "TREND_FIELDS",
     "TREND_STATUSES",
+    "ComparisonReport",
+    "EquationReport",
+    "ExternalFitReport",
+    "FitReport",
+    "GroupsReport",
+    "NoConsensus",
+    "ShapeReport",
+    "TrialReport",
     "all_finite",
-    "bisquare_reach",
-    "find_shapes",
+    "bisquare_tuning_constant",
+    "find_all_shapes",
+    "find_shape",
+    "fit",
+    "fit_external",
     "fit_groups",
-    "fit_mm",
-    "fit_theil_sen",
     "noise_of",
     "passing_bablok",
     "predict",
-    "ransac_linear",
-    "ransac_python",
     "repeated_median",
     "resample_passing_bablok",
     "sandwich",
@@ -31,86 +53,117 @@ __all__ = [
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Integers: TypeAlias = NDArray[np.int64]
-_Column: TypeAlias = tuple[NDArray[Any], int]
-_Layout: TypeAlias = tuple[int, int, int] | tuple[_Integers, int] | tuple[_Integers, _Integers]
-_Table: TypeAlias = tuple[_Column, _Column, _Integers | None, _Layout]
-_Matrix: TypeAlias = NDArray[Any] | tuple[_Integers, NDArray[np.uint32], _Floats, int]
-_Responses: TypeAlias = tuple[_Floats, int, _Floats | None, tuple[list[float], float]]
-_Report: TypeAlias = tuple[
-    tuple[Any, NDArray[np.bool_], float] | None,
-    list[int],
-    bool,
-    tuple[tuple[float, float] | None, NDArray[np.bool_]],
-]
+_Mask: TypeAlias = NDArray[np.bool_]
 
 LINE_FIELDS: list[str]
 TREND_FIELDS: list[str]
 TREND_STATUSES: list[str]
 
-def theil_sen(table: _Table, out: _Floats, separate: bool, quantile: float, run: Run) -> None: ...
-def repeated_median(table: _Table, out: _Floats, separate: bool, run: Run) -> None: ...
-def trend(table: _Table, out: _Floats, options: object, run: Run) -> None: ...
-def passing_bablok(
-    table: _Table, quantile: float, quantile_95: float | None, run: Run
-) -> tuple[list[float], list[float], float]: ...
-def all_finite(matrix: _Matrix, run: Run) -> bool: ...
-def predict(matrix: _Matrix, terms: _Floats, out: _Floats, run: Run) -> None: ...
-def fit_theil_sen(
-    matrix: _Matrix,
-    y: _Floats,
-    epsilons: tuple[list[float], float],
-    options: tuple[bool, int, float, int],
-    run: Run,
-) -> tuple[list[float], NDArray[np.bool_] | None, int, bool]: ...
-def ransac_linear(
-    matrix: _Matrix,
-    responses: _Responses,
-    intercept: bool,
-    options: object,
-    callbacks: object | None,
-    run: Run,
-) -> _Report: ...
-def ransac_python(
-    learner: tuple[object, int],
-    responses: _Responses,
-    matrix: _Matrix | None,
-    options: object,
-    callbacks: object,
-    run: Run,
-) -> _Report: ...
-def bisquare_reach(efficiency: float) -> float: ...
-def fit_mm(
-    matrix: _Matrix, responses: _Responses, intercept: bool, options: object, run: Run
-) -> tuple[list[float], tuple[float, float], _Floats, int, bool]: ...
-def fit_groups(
-    columns: tuple[Any, Any],
-    groups: tuple[_Integers, int],
-    intercept: bool,
-    estimator: object,
-    out: _Floats,
-    run: Run,
+class NoConsensus(ValueError): ...
+
+@final
+class TrialReport:
+    trials: int
+    no_inliers: int
+    invalid_data: int
+    invalid_model: int
+
+@final
+class EquationReport:
+    slopes: _Floats
+    intercepts: list[float]
+    origins: dict[int, int]
+    levels: list[float]
+
+@final
+class FitReport:
+    equation: EquationReport
+    scale: float
+    inliers: _Mask
+    cutoff: float
+    iterations: int
+    converged: bool
+    counts: TrialReport
+    sample_size: int
+    noise_scale: float | None
+    noise_df: float | None
+    excluded: _Mask
+    def copy_weights(self) -> _Floats: ...
+
+@final
+class ExternalFitReport:
+    model: Any
+    inliers: _Mask
+    cutoff: float
+    converged: bool
+    counts: TrialReport
+    sample_size: int
+
+@final
+class GroupsReport:
+    intercepts: _Floats
+    slopes: list[_Floats]
+    rows: _Integers
+    inliers: _Integers
+
+@final
+class ComparisonReport:
+    slope: float
+    low_slope: float
+    high_slope: float
+    intercept: float
+    low_intercept: float
+    high_intercept: float
+    cusum: float
+
+@final
+class ShapeReport:
+    point: list[float]
+    axis: list[float]
+    radius: float
+    inliers: _Mask
+    threshold: float
+    trials: int
+
+def theil_sen(
+    table: SeriesTable, out: _Floats, intercept: str, quantile: float, run: Run
 ) -> None: ...
-def noise_of(residuals: _Floats, inliers: NDArray[np.bool_], unknowns: int, run: Run) -> float: ...
+def repeated_median(table: SeriesTable, out: _Floats, intercept: str, run: Run) -> None: ...
+def trend(table: SeriesTable, out: _Floats, options: TrendOptions, run: Run) -> None: ...
+def passing_bablok(table: SeriesTable, method: Method, run: Run) -> ComparisonReport: ...
+def resample_passing_bablok(
+    table: SeriesTable, out: _Floats, resampling: Resampling, run: Run
+) -> None: ...
+def all_finite(matrix: Matrix, run: Run) -> bool: ...
+def predict(x: Columns, equation: Equation, out: _Floats, run: Run) -> None: ...
+def bisquare_tuning_constant(efficiency: float) -> float: ...
+def fit(
+    data: RegressionInput, estimator: CoreOptions, callbacks: Callbacks | None, run: Run
+) -> FitReport: ...
+def fit_external(
+    data: RegressionInput,
+    learner: Learner,
+    intercept: bool,
+    options: RansacOptions,
+    callbacks: Callbacks | None,
+    run: Run,
+) -> ExternalFitReport: ...
+def fit_groups(
+    x: Variables, y: Variables, layout: GroupLayout, estimator: CoreOptions, run: Run
+) -> GroupsReport: ...
+def noise_of(residuals: _Floats, inliers: _Mask, unknowns: int, run: Run) -> float: ...
 def sandwich(
-    matrix: _Matrix,
-    design: tuple[bool, list[float]],
-    residuals: tuple[_Floats, _Floats | None, float],
+    data: RegressionInput,
+    intercept: bool,
+    residuals: tuple[_Floats, _Mask, float],
     psi: dict[str, float],
     run: Run,
-) -> tuple[list[_Floats], list[tuple[int, float, float]]]: ...
+) -> tuple[list[_Floats], list[tuple[int, float, float]], float, list[float] | None]: ...
 def theil_sen_influences(
-    matrix: _Matrix, design: tuple[bool, list[float]], residuals: _Floats, run: Run
+    data: RegressionInput, intercept: bool, residuals: _Floats, run: Run
 ) -> tuple[_Floats, list[float]]: ...
-def resample_passing_bablok(
-    table: _Table, out: _Floats, sign: float | None, seed: int, run: Run
-) -> None: ...
-def find_shapes(
-    kind: str, points: _Matrix, options: object, several: tuple[int, int] | None, run: Run
-) -> list[tuple[tuple[Any, Any, float], NDArray[np.bool_], float, int]]: ...
-def shape_distances(
-    kind: str,
-    points: _Matrix,
-    figure: tuple[list[float], list[float], float],
-    out: _Floats,
-    run: Run,
-) -> None: ...
+def find_shape(points: Matrix, options: ShapeOptions, run: Run) -> ShapeReport | None: ...
+def find_all_shapes(
+    points: Matrix, options: ShapeOptions, max_shapes: int, min_points: int, run: Run
+) -> list[ShapeReport]: ...
+def shape_distances(points: Matrix, figure: Figure, out: _Floats, run: Run) -> None: ...

@@ -1,16 +1,15 @@
 """Checks of scalar options, and how a native call is run."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from numbers import Integral, Real
 from statistics import NormalDist
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Run: TypeAlias = tuple[int | None, Callable[[int, int], None] | None]
-"""``n_jobs``, and a function that hears how many of how many steps are done."""
+from ._arguments import Run
 
 UNLIMITED = 2**63 - 1
 """The count that stands for infinity in a native call."""
@@ -52,14 +51,6 @@ def check_count(name: str, value: Any, least: int, *, unlimited: bool = False) -
     return min(int(value), UNLIMITED)
 
 
-def check_axis(axis: object, ndim: int) -> int:
-    """Return an axis counted from the front."""
-    index = check_count("axis", axis, -(2**31))
-    if not -ndim <= index < ndim:
-        raise np.exceptions.AxisError(index, ndim)
-    return index % ndim
-
-
 def check_level(name: str, value: object) -> float:
     """Return a probability that is strictly between 0 and 1."""
     level = check_number(name, value) if value == value else math.nan
@@ -88,7 +79,7 @@ def running(n_jobs: object, verbose: object, title: str, unit: str) -> Iterator[
     """Give the ``run`` argument of a native call, with a progress bar if `verbose`."""
     jobs = check_jobs(n_jobs)
     if not check_flag("verbose", verbose):
-        yield jobs, None
+        yield Run(jobs)
         return
 
     from tqdm.auto import tqdm
@@ -105,7 +96,7 @@ def running(n_jobs: object, verbose: object, title: str, unit: str) -> Iterator[
                 bars[0].reset(known)
             bars[0].update(done - bars[0].n)
 
-        yield jobs, report
+        yield Run(jobs, report)
 
 
 def seed_from(random_state: Any) -> int:

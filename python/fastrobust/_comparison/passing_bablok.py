@@ -1,13 +1,22 @@
 """`passing_bablok`."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .. import _native
-from .._input.arrays import Array, missing_in, to_column, to_real
+from .._arguments import AxisLayout, Run, SeriesTable, to_column
+from .._input.arrays import Array, missing_in, to_real
 from .._options import check_choice, check_jobs, check_level, normal_quantile
 from .._results import PassingBablokResult
+
+
+class Method(NamedTuple):
+    """A variant of the line, with the quantiles that its intervals need."""
+
+    kind: str
+    quantile: float
+    quantile_95: float
 
 
 def passing_bablok(
@@ -84,7 +93,8 @@ def passing_bablok(
     >>> fit.low_slope <= 1 <= fit.high_slope
     True
     """
-    return fit_pairs(*read_pairs(x, y), method, confidence, n_jobs)
+    x, y = read_pairs(x, y)
+    return fit_pairs(x, y, check_method(method, confidence, len(x)), Run(check_jobs(n_jobs)))
 
 
 def read_pairs(x: Any, y: Any) -> tuple[Array, Array]:
@@ -102,33 +112,36 @@ def read_pairs(x: Any, y: Any) -> tuple[Array, Array]:
     return np.ma.getdata(x), np.ma.getdata(y)
 
 
-def as_table(x: Array, y: Array) -> Any:
+def as_table(x: Array, y: Array) -> SeriesTable:
     """Return pairs as the core reads them."""
-    return to_column(y), to_column(x), None, (1, len(x), 1)
+    layout = AxisLayout(outer=1, length=len(x), inner=1)
+    return SeriesTable(y=to_column(y), x=to_column(x), layout=layout)
 
 
-def fit_pairs(
-    x: Array, y: Array, method: str, confidence: float, n_jobs: int | None
-) -> PassingBablokResult:
-    """Fit complete pairs."""
-    from scipy.special import kolmogorov, stdtrit
+def check_method(method: str, confidence: float, pairs: int) -> Method:
+    """Return the method with its quantiles: normal ones if it is classical, and else Student's."""
+    from scipy.special import stdtrit
 
     check_choice("method", method, "classical", "equivariant")
-    tails, n = 1 - check_level("confidence", confidence), len(x)
+    tails = 1 - check_level("confidence", confidence)
     if method == "classical":
-        quantile, quantile_95 = normal_quantile(tails), None
-    else:
-        quantile, quantile_95 = (-float(stdtrit(max(n - 2, 1), p / 2)) for p in (tails, 0.05))
-    slope, intercept, cusum = _native.passing_bablok(
-        as_table(x, y), quantile, quantile_95, (check_jobs(n_jobs), None)
-    )
+        return Method(method, normal_quantile(tails), quantile_95=normal_quantile(0.05))
+    df = max(pairs - 2, 1)
+    return Method(method, -float(stdtrit(df, tails / 2)), quantile_95=-float(stdtrit(df, 0.025)))
+
+
+def fit_pairs(x: Array, y: Array, method: Method, run: Run) -> PassingBablokResult:
+    """Fit complete pairs."""
+    from scipy.special import kolmogorov
+
+    fit = _native.passing_bablok(as_table(x, y), method, run)
     return PassingBablokResult(
-        slope[0],
-        intercept[0],
-        slope[1],
-        slope[2],
-        intercept[1],
-        intercept[2],
-        float(kolmogorov(cusum)),
-        n,
+        slope=fit.slope,
+        intercept=fit.intercept,
+        low_slope=fit.low_slope,
+        high_slope=fit.high_slope,
+        low_intercept=fit.low_intercept,
+        high_intercept=fit.high_intercept,
+        linearity_pvalue=float(kolmogorov(fit.cusum)),
+        n=len(x),
     )

@@ -2,17 +2,26 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .. import _native
+from .._arguments import Run
 from .._input.arrays import Array, to_floats
 from .._options import check_count, check_jobs, seed_from
-from .passing_bablok import as_table, fit_pairs, read_pairs
+from .passing_bablok import Method, as_table, check_method, fit_pairs, read_pairs
 
 _AGREEMENT = 1.96
 """Bland and Altman's limits lie this many standard deviations from the mean difference."""
+
+
+class Resampling(NamedTuple):
+    """The options of the bootstrap, as the core takes them."""
+
+    method: Method
+    slope: float
+    seed: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -151,16 +160,17 @@ def compare_methods(
     array([0.1, 0.1])
     """
     x, y = read_pairs(x, y)
-    fit = fit_pairs(x, y, method, confidence, n_jobs)
+    checked = check_method(method, confidence, len(x))
+    run = Run(check_jobs(n_jobs))
+    fit = fit_pairs(x, y, checked, run)
     at = np.atleast_1d(to_floats(levels, "levels"))
     if at.ndim != 1 or not np.isfinite(at).all():
         raise ValueError(f"levels must be a list of finite numbers; got {levels!r:.60}")
     # Fewer could not show the tails that the limits cut off.
     fewest = math.ceil(2 / (1 - confidence) - 1 - 1e-9)
     lines = np.empty((check_count("resamples", resamples, fewest), 2))
-    sign = None if method == "classical" else math.copysign(1, fit.slope)
-    run = (check_jobs(n_jobs), None)
-    _native.resample_passing_bablok(as_table(x, y), lines, sign, seed_from(random_state), run)
+    resampling = Resampling(method=checked, slope=fit.slope, seed=seed_from(random_state))
+    _native.resample_passing_bablok(as_table(x, y), lines, resampling, run)
 
     (low_slope, low_intercept), (high_slope, high_intercept) = percentiles(lines, confidence)
     low, high = line_limits(lines, at, confidence, less=1)

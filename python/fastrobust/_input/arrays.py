@@ -11,14 +11,8 @@ from .tables import TABLE_LIBRARIES, Table, collected, column_to_array, is_table
 
 Array: TypeAlias = NDArray[Any]
 
-Column: TypeAlias = tuple[Array, int]
-"""Flat float64, float32 or int64 values, and the offset that was taken off them."""
-
 EXACT_INTEGERS = 2**53
 """Every integer up to this size is a float64."""
-
-MISSING_INTEGER = -(2**63)
-"""Marks a gap among int64 values, as NaT does."""
 
 _NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
@@ -144,34 +138,16 @@ def is_native(array: Array) -> bool:
     return is_plain and flags.c_contiguous and flags.aligned
 
 
-def to_column(array: Array) -> Column:
-    """Flatten a real array for the core, which reads NaN or `MISSING_INTEGER` as a gap."""
-    if is_native(array):
-        return array.ravel(), 0
-    mask = np.ma.getmask(array)
-    data = np.ma.filled(array, 0)
-    if not has_large_integers(data):
-        with np.errstate(over="ignore"):
-            is_single = data.dtype.kind == "f" and data.dtype.itemsize == 4
-            floats = np.array(data, dtype=np.float32 if is_single else np.float64, order="C")
-        if mask is not np.ma.nomask:
-            floats[mask] = np.nan
-        return floats.ravel(), 0
-
-    known = np.ma.compressed(array)
-    low, high = int(known.min()), int(known.max())
-    offset = 0 if low > MISSING_INTEGER and high < 2**63 else (low + high) // 2
-    wrapped = np.array(data, dtype=np.uint64, order="C") - np.uint64(offset % 2**64)
-    integers = wrapped.view(np.int64)
-    if high - low == 2**64 - 1:
-        # Every int64 is taken, so the largest value moves in by one to free the marker.
-        integers[integers == MISSING_INTEGER] = 2**63 - 1
-    if mask is not np.ma.nomask:
-        integers[mask] = MISSING_INTEGER
-    return integers.ravel(), offset
-
-
 def missing_in(array: Array) -> NDArray[np.bool_]:
     """Mark the entries of a real array that are masked or NaN."""
     missing: NDArray[np.bool_] = np.ma.getmaskarray(array) | np.isnan(np.ma.getdata(array))
     return missing
+
+
+def check_axis(axis: Any, ndim: int) -> int:
+    """Return an axis counted from the front."""
+    if isinstance(axis, bool) or not isinstance(axis, (int, numbers.Integral)):
+        raise TypeError(f"axis must be an integer; got {axis!r}")
+    if not -ndim <= int(axis) < ndim:
+        raise np.exceptions.AxisError(int(axis), ndim)
+    return int(axis) % ndim

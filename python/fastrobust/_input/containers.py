@@ -6,8 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._options import check_axis
-from .arrays import Array, has_large_integers, to_array, to_real
+from .arrays import Array, check_axis, has_large_integers, to_array, to_real
 from .tables import Table, collected, is_table, library_of
 from .times import to_seconds
 

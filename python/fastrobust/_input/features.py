@@ -1,16 +1,14 @@
-"""Reads the X and y of an estimator."""
+"""Reads the X, y, weights and sigma of an estimator."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from .. import _native
-from .._options import Run
 from .arrays import (
+    EXACT_INTEGERS,
     Array,
     has_large_integers,
     holds_times,
@@ -21,125 +19,55 @@ from .arrays import (
 )
 from .tables import collected, is_table
 
-_FIX_FOR_TIMES = "convert it to a number in the unit that you want, such as days since a start date"
+FIX_FOR_TIMES = "convert it to a number in the unit that you want, such as days since a start date"
 _DOUBLE_EPSILON = float(np.finfo(np.float64).eps)
 
 
-@dataclass(frozen=True)
-class Values:
-    """A dense or CSR matrix of floats, or a vector, with what rounding them would have lost."""
+class Values(NamedTuple):
+    """A dense or CSR matrix of floats, or a vector, with what converting to floats has lost."""
 
     floats: Any
     integers: dict[int, Array]
-    """The columns of integers that are too large for a float."""
+    """The columns of integers that are too large for a float, by their positions."""
     epsilons: list[float]
-    """The relative precision in which the caller held each column."""
-
-    def origins(self) -> dict[int, int]:
-        """Return the median of each column of large integers."""
-        middle = self.floats.shape[0] // 2
-        return {
-            index: int(np.partition(column, middle)[middle])
-            for index, column in self.integers.items()
-        }
-
-    def shifted(self, origins: dict[int, int]) -> Any:
-        """Return the floats less the origins of some columns, which are taken off exactly."""
-        if not origins:
-            return self.floats
-        dense = self.floats.toarray() if scipy.sparse.issparse(self.floats) else self.floats
-        shifted = np.array(dense, dtype=np.float64)
-        for index, origin in origins.items():
-            column = shifted.reshape(len(shifted), -1)[:, index]
-            if index in self.integers:
-                high, low = np.divmod(self.integers[index], 2**32)
-                column[:] = (high.astype(float) - (origin >> 32)) * 2**32 + (
-                    low.astype(float) - origin % 2**32
-                )
-            else:
-                column -= origin
-        return shifted
-
-    def take(self, rows: Array) -> "Values":
-        """Return some of the rows."""
-        integers = {index: column[rows] for index, column in self.integers.items()}
-        return Values(self.floats[rows], integers, self.epsilons)
+    """For each column, the machine epsilon of the dtype in which the caller held it."""
 
 
-def to_native(matrix: Any) -> Any:
-    """Return a matrix of floats in the form that the core reads."""
-    if isinstance(matrix, np.ndarray):
-        return matrix
-    indices = np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32)
-    return (
-        np.ascontiguousarray(matrix.indptr, np.int64),
-        indices,
-        np.require(matrix.data, np.float64, ["C", "A"]),
-        matrix.shape[1],
-    )
-
-
-def read_features(estimator: Any, X: Any, *, reset: bool, sparse: bool) -> Values:
-    """Convert X, and record or compare its number of features and their names."""
+def read_features(estimator: Any, X: Any, *, reset: bool) -> Values:
+    """Convert X. Record its number of features and their names if `reset`, or else compare them."""
     if _is_plain(X) and X.ndim == 2 and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's checks take longer than a small fit does.
-        values = Values(X, {}, [_epsilon(X.dtype)] * X.shape[1])
         if reset:
             estimator.n_features_in_ = X.shape[1]
         elif X.shape[1] != estimator.n_features_in_:
             validate_data(estimator, X, reset=False, skip_check_array=True)
-    else:
-        X = collected(X)
-        values = _read(estimator, X, "X", accept_sparse="csr" if sparse else False)
-        validate_data(
-            estimator,
-            X if hasattr(X, "shape") else values.floats,
-            reset=reset,
-            skip_check_array=True,
-        )
+        return Values(X, {}, [epsilon_of(X.dtype)] * X.shape[1])
+    X = collected(X)
+    values = _read(estimator, X, "X", accept_sparse="csr")
+    named = X if hasattr(X, "shape") else values.floats
+    validate_data(estimator, named, reset=reset, skip_check_array=True)
     return values
 
 
-def check_finite(estimator: Any, features: Values, run: Run) -> None:
-    """Refuse an X with a missing or infinite value, and say where that is."""
-    _refuse_non_finite(features.floats, "X", run, getattr(estimator, "feature_names_in_", None))
-
-
-def read_targets(estimator: Any, y: Any, rows: int, *, several: bool, run: Run) -> Values:
-    """Check y, which may have several columns if `several`."""
+def read_targets(estimator: Any, y: Any, rows: int, *, several: bool) -> Values:
+    """Convert y, which may have several columns if `several`."""
     if y is None:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    values = (
-        Values(y, {}, [_epsilon(y.dtype)])
-        if _is_plain(y) and y.ndim == 1
-        else _read(estimator, collected(y), "y", ensure_2d=False)
-    )
-    floats = (
-        values.floats
-        if several or values.floats.ndim == 1
-        else column_or_1d(values.floats, warn=True)
-    )
+    if _is_plain(y) and y.ndim == 1:
+        values = Values(y, {}, [epsilon_of(y.dtype)])
+    else:
+        values = _read(estimator, collected(y), "y", ensure_2d=False)
+    floats = values.floats
+    if not several and floats.ndim != 1:
+        floats = column_or_1d(floats, warn=True)
     if floats.shape[:1] != (rows,):
         raise ValueError(
             f"X and y have inconsistent numbers of samples: X has {rows} rows, "
             f"and y has shape {floats.shape}"
         )
-    _refuse_non_finite(floats.reshape(rows, -1), "y", run, None)
     return Values(np.asarray(floats, np.float64), values.integers, values.epsilons)
-
-
-def read_column(column: Any, name: str, *, may_shift: bool) -> tuple[Array, float, float]:
-    """Return floats with NaN for gaps, the precision they were held in, and what was taken off."""
-    array = to_real(column, name, _FIX_FOR_TIMES)
-    data, origin = np.ma.filled(array, 0), 0
-    values = Values(np.array(data, np.float64), {0: data}, [])
-    if may_shift and has_large_integers(data):
-        origin = Values(known := np.ma.compressed(array), {0: known}, []).origins()[0]
-    floats = values.shifted({0: origin} if origin else {})
-    floats[np.ma.getmaskarray(array)] = np.nan
-    return floats, _epsilon(array.dtype), float(origin)
 
 
 def read_weights(sample_weight: Any, rows: int) -> Array:
@@ -179,72 +107,71 @@ def _is_plain(values: Any) -> bool:
     return bool(is_float and values.size and values.flags.forc and values.flags.aligned)
 
 
-def _epsilon(dtype: Any) -> float:
-    return (
-        max(float(np.finfo(dtype).eps), _DOUBLE_EPSILON) if dtype.kind == "f" else _DOUBLE_EPSILON
-    )
+def epsilon_of(dtype: Any) -> float:
+    """Return the relative precision of a dtype, once its values are float64."""
+    if dtype.kind != "f" or dtype.itemsize >= 8:
+        return _DOUBLE_EPSILON
+    return float(np.finfo(dtype).eps)
 
 
 def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
+    def checked(array: Any, **more: Any) -> Any:
+        return check_array(
+            array, ensure_all_finite=False, estimator=estimator, input_name=name, **options, **more
+        )
+
     if scipy.sparse.issparse(values):
-        matrix = check_array(
-            values, ensure_all_finite=False, estimator=estimator, input_name=name, **options
-        )
-        if not matrix.has_canonical_format:
-            matrix = matrix.copy()
-            matrix.sum_duplicates()
-        return Values(
-            matrix.astype(np.float64, copy=False), {}, [_epsilon(matrix.dtype)] * matrix.shape[1]
-        )
-
+        return _sparse_values(checked(values))
     if is_table(values) and values.shape[1]:
-        columns = real_columns(values, name, _FIX_FOR_TIMES)
-        array = np.array(
-            [
-                np.ma.filled(column.astype(np.float64), np.nan) if np.ma.isMA(column) else column
-                for column in columns
-            ],
-            np.float64,
-        ).T
+        columns = real_columns(values, name, FIX_FOR_TIMES)
+        array = np.array([_with_nan_for_gaps(column) for column in columns], np.float64).T
     else:
-        array = to_array(values, name)
-        # scikit-learn has its own words for complex numbers and stray objects.
-        if (
-            array.dtype.kind not in "cO"
-            or holds_times(array)
-            or any(isinstance(item, (str, int)) for item in array.flat[:1])
-        ):
-            array = to_real(array, name, _FIX_FOR_TIMES)
+        array = _real_if_possible(to_array(values, name), name)
         columns = list(array.reshape(len(array), -1).T) if array.ndim and array.size else []
-        if np.ma.isMA(array):
-            array = np.ma.filled(array.astype(np.float64), np.nan)
+        array = _with_nan_for_gaps(array)
 
-    dtype = np.float32 if array.dtype == np.float32 else np.float64
     if not (_is_plain(array) and array.ndim == 2):
-        array = check_array(
-            array,
-            dtype=dtype,
-            ensure_all_finite=False,
-            estimator=estimator,
-            input_name=name,
-            **options,
-        )
-    integers = {
-        index: np.ma.getdata(column)
-        for index, column in enumerate(columns)
-        if has_large_integers(np.ma.filled(column, 0))
-    }
-    epsilons = [_epsilon(column.dtype) for column in columns]
+        array = checked(array, dtype=np.float32 if array.dtype == np.float32 else np.float64)
     return Values(
-        np.require(array, requirements=["F" if array.flags.f_contiguous else "C", "A"]),
-        integers,
-        epsilons,
+        floats=np.require(array, requirements=["F" if array.flags.f_contiguous else "C", "A"]),
+        integers={
+            index: np.ma.getdata(column)
+            for index, column in enumerate(columns)
+            if has_large_integers(np.ma.filled(column, 0))
+        },
+        epsilons=[epsilon_of(column.dtype) for column in columns],
     )
 
 
-def _refuse_non_finite(matrix: Any, name: str, run: Run, labels: Array | None) -> None:
-    if _native.all_finite(to_native(matrix), (run[0], None)):
-        return
+def _sparse_values(matrix: Any) -> Values:
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    integers = {}
+    if has_large_integers(matrix.data):
+        large = np.unique(matrix.indices[np.abs(matrix.data) > EXACT_INTEGERS])
+        integers = {int(index): matrix[:, [index]].toarray().ravel() for index in large}
+    epsilons = [epsilon_of(matrix.dtype)] * matrix.shape[1]
+    return Values(matrix.astype(np.float64, copy=False), integers, epsilons)
+
+
+def _real_if_possible(array: Array, name: str) -> Array:
+    """Leave complex numbers and stray objects to scikit-learn, whose wording its checks expect."""
+    if (
+        array.dtype.kind not in "cO"
+        or holds_times(array)
+        or any(isinstance(item, (str, int)) for item in array.flat[:1])
+    ):
+        return to_real(array, name, FIX_FOR_TIMES)
+    return array
+
+
+def _with_nan_for_gaps(array: Array) -> Array:
+    return np.ma.filled(array.astype(np.float64), np.nan) if np.ma.isMA(array) else array
+
+
+def non_finite_error(matrix: Any, name: str, labels: Array | None) -> ValueError:
+    """Say where the first missing or infinite value of a matrix is."""
     if scipy.sparse.issparse(matrix):
         entries = matrix.tocoo()
         first = np.argmin(np.isfinite(entries.data))
@@ -257,4 +184,4 @@ def _refuse_non_finite(matrix: Any, name: str, run: Run, labels: Array | None) -
         if matrix.shape[1] == 1 and labels is None
         else f"row {row}, column {int(column) if labels is None else labels[column]!r}"
     )
-    raise ValueError(f"Input {name} contains {cause}, first in {place}; drop or impute such rows")
+    return ValueError(f"Input {name} contains {cause}, first in {place}; drop or impute such rows")

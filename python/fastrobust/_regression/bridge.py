@@ -1,4 +1,7 @@
-"""The Python objects that the native RANSAC search calls back."""
+"""The Python objects that the native RANSAC search calls back.
+
+Their other halves are in ``rust/bindings/src/callbacks.rs``.
+"""
 
 from collections.abc import Callable
 from copy import deepcopy
@@ -14,29 +17,23 @@ from .._input.arrays import Array
 from .training import Training
 
 _LINEAR = {
-    getattr(linear_model, name)
-    for name in (
-        *("LinearRegression", "Ridge", "RidgeCV", "BayesianRidge", "ARDRegression"),
-        *("Lasso", "LassoCV", "ElasticNet", "ElasticNetCV", "Lars", "LassoLars"),
-        *("HuberRegressor", "QuantileRegressor", "SGDRegressor", "OrthogonalMatchingPursuit"),
-    )
+    linear_model.ARDRegression,
+    linear_model.BayesianRidge,
+    linear_model.ElasticNet,
+    linear_model.ElasticNetCV,
+    linear_model.HuberRegressor,
+    linear_model.Lars,
+    linear_model.Lasso,
+    linear_model.LassoCV,
+    linear_model.LassoLars,
+    linear_model.LinearRegression,
+    linear_model.OrthogonalMatchingPursuit,
+    linear_model.QuantileRegressor,
+    linear_model.Ridge,
+    linear_model.RidgeCV,
+    linear_model.SGDRegressor,
 }
 """Estimators that predict ``X @ coef_ + intercept_``."""
-
-_GUIDE_ROWS_PER_COLUMN = 4
-_GUIDE_COLUMNS = 500
-"""With fewer rows or more columns, least squares is a poor or a slow guide to a penalised fit."""
-
-
-def can_be_guided(estimator: Any, rows: int, columns: int) -> bool:
-    """Tell whether least squares can find the sound rows on the estimator's behalf."""
-    fits = columns <= _GUIDE_COLUMNS and rows >= _GUIDE_ROWS_PER_COLUMN * (columns + 1)
-    return fits and type(estimator) in _LINEAR
-
-
-def varies(X: Any) -> bool:
-    """Tell whether any column does, without which least squares has no fit."""
-    return bool((X[1:] != X[:-1]).max())
 
 
 def row_losses(loss: Any, y: Array, predicted: Array) -> Array:
@@ -81,9 +78,19 @@ class Learner:
             if key.endswith("random_state") and value is None
         ]
         prototype = prototype.set_params(**dict.fromkeys(unseeded, seed % 2**32))
-        X, y = data.features.floats, data.targets.floats
-        unit = 1.0 if data.weights is None else data.weights.max()
-        return cls(prototype, X, y, data.weights, unit, data.sigma)
+        return cls(
+            prototype=prototype,
+            X=data.features.floats,
+            y=data.targets.floats,
+            weights=data.weights,
+            weight_unit=1.0 if data.weights is None else data.weights.max(),
+            sigma=data.sigma,
+        )
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether `terms` describes the fitted estimator in full."""
+        return type(self.prototype) in _LINEAR
 
     def subset(self, rows: Array, weights: Array | None) -> "Learner":
         """Bind the estimator to some of the rows, with new weights in the core's unit."""
@@ -94,9 +101,11 @@ class Learner:
         sigma = None if self.sigma is None else self.sigma[rows]
         return replace(self, X=self.X[rows], y=self.y[rows], weights=weights, sigma=sigma)
 
-    def fit(self, rows: Array, factors: Array | None = None) -> Any:
-        """Return a copy of the estimator, fitted to some of the rows."""
-        model, weights = deepcopy(self.prototype), factors
+    def fit(self, rows: Array | None = None, factors: Array | None = None) -> Any:
+        """Return a copy of the estimator, fitted to some rows, whose weights have `factors`."""
+        model = deepcopy(self.prototype)
+        weights = factors
+        rows = np.arange(len(self.y)) if rows is None else rows
         # Numbered rows are copied several times faster than masked ones.
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows
         X = self.X.take(rows, axis=0) if isinstance(self.X, np.ndarray) else self.X[rows]
@@ -127,7 +136,8 @@ class Learner:
     def terms(self, model: Any) -> Array:
         """Return a linear model's coefficients and then its intercept, target by target."""
         terms = np.empty((self.y.size // len(self.y), self.X.shape[1] + 1))
-        terms[:, :-1], terms[:, -1] = model.coef_, model.intercept_
+        terms[:, :-1] = model.coef_
+        terms[:, -1] = model.intercept_
         return terms.ravel()
 
     def score(self, model: Any, inliers: Array) -> float:
@@ -141,26 +151,33 @@ class Learner:
 class Callbacks:
     """The caller's checks and loss, which see the data as the caller gave it."""
 
-    X: Any
-    y: Array
+    data: Training
     data_check: Callable[..., Any] | None
     model_check: Callable[..., Any] | None
     loss: Any
-    scored_y: Array
-    """y over sigma, which the loss sees."""
     to_estimator: Callable[[Any], Any]
+    """Turns the core's model into the estimator that `model_check` is shown."""
+
+    def _rows(self, sample: Array) -> tuple[Any, Array]:
+        return self.data.features.floats[sample], self.data.targets.floats[sample]
 
     def is_data_valid(self, sample: Array) -> Any:
         """Ask the caller about a sample."""
-        return self.data_check is None or self.data_check(self.X[sample], self.y[sample])
+        return self.data_check is None or self.data_check(*self._rows(sample))
 
     def is_model_valid(self, model: Any, sample: Array) -> Any:
         """Ask the caller about a model, and the sample that it came from."""
-        return self.model_check is None or self.model_check(
-            self.to_estimator(model), self.X[sample], self.y[sample]
-        )
+        if self.model_check is None:
+            return True
+        return self.model_check(self.to_estimator(model), *self._rows(sample))
 
-    def losses(self, predictions: Array) -> Array:
-        """Return the caller's loss for predictions of one target after another."""
-        predicted = predictions.reshape(-1, len(self.y))
-        return row_losses(self.loss, self.scored_y, predicted.T.reshape(self.y.shape))
+    def losses(self, rows: Array | None, predictions: Array) -> Array:
+        """Return the caller's loss for some rows, or for all.
+
+        The predictions are for one target after another, and are already divided by any sigma.
+        """
+        chosen = slice(None) if rows is None else rows
+        y = self.data.targets.floats[chosen]
+        if self.data.sigma is not None:
+            y = (y.T / self.data.sigma[chosen]).T
+        return row_losses(self.loss, y, predictions.reshape(-1, len(y)).T.reshape(y.shape))

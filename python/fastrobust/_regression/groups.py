@@ -1,19 +1,17 @@
 """`grouped_fit`."""
 
 from collections.abc import Hashable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .. import _native
-from .._input.features import read_column
+from .._arguments import GroupLayout, Variables, to_column
+from .._input.arrays import to_real
+from .._input.features import FIX_FOR_TIMES, epsilon_of
 from .._input.tables import Groups, Table, as_names, collected
-from .._options import UNLIMITED, running
-from .mm import MMRegressor
-from .ransac import Ransac
-from .ransac_options import check_options
-from .theil_sen import TheilSen
+from .._options import running
+from .regressor import core_options
 
 
 def grouped_fit(
@@ -76,46 +74,37 @@ def grouped_fit(
     1     b        0.0        1.0  5          5
     """
     names = as_names("X", X)
-    intercept, options = _native_options(estimator, len(names))
-    table = Table(collected(frame, [*names, y, *as_names("by", by)]))
+    options = core_options(estimator)
     coefficients = [f"coef_{name}" for name in names]
+    if len(set(coefficients)) < len(names):
+        raise ValueError(f"X={names!r} would give two result columns one name; rename one first")
+    table = Table(collected(frame, [*names, y, *as_names("by", by)]))
     groups = Groups(table, by, ["intercept", *coefficients, "n", "n_inliers"])
-    arguments = [*(("X", name) for name in names), ("y", y)]
-    values, epsilons, origins = zip(
-        *(
-            read_column(table.column(argument, name), f"column {name!r}", may_shift=intercept)
-            for argument, name in arguments
-        ),
-        strict=True,
-    )
+    features = _read_variables(table, "X", names)
+    target = _read_variables(table, "y", [y])
 
-    rows = np.empty((groups.count, len(names) + 3))
     with running(n_jobs, verbose, "grouped_fit", "groups") as run:
-        layout = (groups.of_row, groups.count)
-        _native.fit_groups((values, epsilons), layout, intercept, options, rows.ravel(), run)
-    *slopes, levels, inliers, counts = np.asfortranarray(rows).T
-    moved = sum(slope * origin for slope, origin in zip(slopes, origins, strict=False))
+        layout = GroupLayout(groups.of_row, groups.count)
+        fits = _native.fit_groups(features, target, layout, options, run)
     return table.build(
         groups.key_columns(np.arange(groups.count))
-        | {"intercept": levels + (origins[-1] - moved)}
-        | dict(zip(coefficients, slopes, strict=True))
-        | {"n": counts.astype(np.int64)}
-        | {"n_inliers": np.ma.masked_array(np.nan_to_num(inliers), np.isnan(inliers), np.int64)}
+        | {"intercept": fits.intercepts}
+        | dict(zip(coefficients, fits.slopes, strict=True))
+        | {"n": fits.rows, "n_inliers": np.ma.masked_array(fits.inliers, np.isnan(fits.intercepts))}
     )
 
 
-def _native_options(estimator: Any, features: int) -> tuple[bool, Any]:
-    if isinstance(estimator, (TheilSen, MMRegressor)):
-        return estimator._has_intercept(), estimator._options()
-    if not isinstance(estimator, Ransac):
-        raise TypeError(
-            f"estimator must be a Ransac, a TheilSen or an MMRegressor; got {estimator!r:.80}"
-        )
-    if not estimator._is_native() or estimator._has_callbacks():
-        raise ValueError(
-            "grouped_fit runs in the core, so Ransac can have no estimator or callback of its "
-            "own; loop over the groups instead"
-        )
-    size = estimator.min_samples
-    share = float(size) if isinstance(size, Real) and size < 1 else None
-    return estimator._has_intercept(), (check_options(estimator, UNLIMITED, features), share)
+def _read_variables(table: Table, argument: str, names: list[Any]) -> Variables:
+    variables = Variables(columns=[], epsilons=[])
+    for name in names:
+        array = to_real(table.column(argument, name), f"column {name!r}", FIX_FOR_TIMES)
+        column = to_column(array)
+        is_infinite = np.isinf(column.values)
+        if is_infinite.any():
+            raise ValueError(
+                f"column {name!r} contains infinity, first in row {is_infinite.argmax()}; "
+                "drop such rows, or make the values missing"
+            )
+        variables.columns.append(column)
+        variables.epsilons.append(epsilon_of(array.dtype))
+    return variables

@@ -2,33 +2,18 @@
 
 import warnings
 from functools import lru_cache
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _native
-from .._input.arrays import Array
-from .._options import (
-    check_count,
-    check_level,
-    check_number,
-    running,
-    seed_from,
-)
+from .._options import check_count, check_flag, check_level, check_number, running, seed_from
+from .core_options import MmOptions
 from .regressor import LinearRegressor
-from .training import CoreProblem, Training
+from .training import read_training
 
-_reach_for = lru_cache(_native.bisquare_reach)
-
-
-class _Options(NamedTuple):
-    """The options in the form that the core reads."""
-
-    reach: float
-    max_iter: int
-    tol: float
-    seed: int
+_tuning_constant = lru_cache(_native.bisquare_tuning_constant)
+"""Finding it takes longer than a small fit does."""
 
 
 class MMRegressor(LinearRegressor):
@@ -129,11 +114,6 @@ class MMRegressor(LinearRegressor):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None, sigma: Any = None) -> Self:
         """Fit the model.
 
@@ -155,23 +135,14 @@ class MMRegressor(LinearRegressor):
             The fitted estimator.
         """
         self._forget_fit()
-        intercept, options = self._has_intercept(), self._options()
+        options = self._core_options()
         with running(self.n_jobs, self.verbose, "MMRegressor", "trials") as run:
-            given = Training.read(self, (X, y, sample_weight, sigma), run)
-            used = given.used_rows()
-            data = given.take(used)
-            if intercept and len(data.targets.floats) < 2:
-                raise ValueError("X has n_samples = 1, and a slope needs at least 2 rows")
-            core = CoreProblem(data, intercept)
-            terms, (self.scale_, self._reach), weights, self.n_iter_, converged = _native.fit_mm(
-                core.matrix, core.responses, core.intercept, options, run
-            )
-        self._keep_terms(core.terms(terms), (), core.origins, core.y_origins)
-        self.weights_, self._had_sigma = weights, sigma is not None
-        if used is not None:
-            self.weights_ = self._weights_of(self._residuals(given, run))
-            self.weights_[used] = weights
-        self.inlier_mask_ = self.weights_ > 0
+            data = read_training(self, X, y, sample_weight=sample_weight, sigma=sigma, run=run)
+            fit = self._fit_in_core(data, options, run)
+        self.scale_ = fit.scale
+        self.weights_ = fit.copy_weights()
+        self.n_iter_ = fit.iterations
+        self._reach = fit.cutoff
 
         if self.scale_ == 0:
             warnings.warn(
@@ -180,20 +151,16 @@ class MMRegressor(LinearRegressor):
                 RuntimeWarning,
                 stacklevel=2,
             )
-        if not converged:
+        if not fit.converged:
             message = f"The fit did not converge in max_iter={self.max_iter} steps; raise it or tol"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def _weights_of(self, residuals: Array) -> Array:
-        shares = np.minimum(np.abs(residuals), self._reach) / self._reach
-        weights: Array = (1 - shares**2) ** 2 if self.scale_ else (shares < 1).astype(np.float64)
-        return weights
-
-    def _options(self) -> _Options:
-        return _Options(
-            _reach_for(check_level("efficiency", self.efficiency)),
-            check_count("max_iter", self.max_iter, 1),
-            check_number("tol", self.tol, 0),
-            seed_from(self.random_state),
+    def _core_options(self) -> MmOptions:
+        return MmOptions(
+            intercept=check_flag("fit_intercept", self.fit_intercept),
+            tuning_constant=_tuning_constant(check_level("efficiency", self.efficiency)),
+            max_steps=check_count("max_iter", self.max_iter, 1),
+            tolerance=check_number("tol", self.tol, 0),
+            seed=seed_from(self.random_state),
         )

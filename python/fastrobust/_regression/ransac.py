@@ -16,16 +16,15 @@ from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_obje
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _native
+from .._arguments import Run
 from .._input.arrays import Array
-from .._input.features import Values, check_finite, read_features
-from .._options import Run, running
-from .bridge import Callbacks, Learner, can_be_guided, row_losses, varies
-from .ransac_options import RansacOptions, check_options
-from .regressor import LinearRegressor
-from .training import CoreProblem, Training, split_terms
-
-_COVERED_SHARE = 0.999
-"""The share of the sound rows that the threshold holds, however far a penalty shrinks the fit."""
+from .._input.features import Values, read_features
+from .._options import running
+from .bridge import Callbacks, Learner
+from .core_options import RansacOptions
+from .ransac_options import check_options
+from .regressor import LinearRegressor, per_target
+from .training import Training, check_finite_features, read_training
 
 
 class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
@@ -176,8 +175,6 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
             tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
-        else:
-            tags.input_tags.sparse = True
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, sigma: Any = None) -> Self:
@@ -201,26 +198,27 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
             The fitted estimator.
         """
         self._forget_fit()
+        options = check_options(self)
         with running(self.n_jobs, self.verbose, "Ransac", "trials") as run:
-            given = Training.read(self, (X, y, sample_weight, sigma), run, several=True)
-            used = given.used_rows()
-            data = given.take(used)
-            options = check_options(self, *data.features.floats.shape)
-            search = self._fit_least_squares if self._is_native() else self._fit_estimator
-            converged = search(data, options, run)
+            data = read_training(
+                self, X, y, sample_weight=sample_weight, sigma=sigma, run=run, several_targets=True
+            )
+            search = self._fit_least_squares if self._is_least_squares() else self._fit_estimator
+            try:
+                fit = search(data, options, run)
+            except _native.NoConsensus as failure:
+                self._keep_counts(failure.args[0])
+                raise self._no_consensus(options) from None
+        self._keep_counts(fit.counts)
+        self.threshold_ = fit.cutoff
 
-        self._had_sigma = sigma is not None
-        if used is not None:
-            mask = self._losses(given, run) <= self.threshold_
-            mask[used] = self.inlier_mask_
-            self.inlier_mask_: Array = mask
         if self._skips() > options.max_skips:
             self._warn(
                 "RANSAC found a valid consensus set but exited early due to skipping more "
                 "iterations than `max_skips`. The n_skips_* attributes say why; raise max_skips"
             )
-        elif self.max_trials is None and not converged and options.stop_probability < 1:
-            can_shrink = options.min_samples > self.n_features_in_ + 1
+        elif self.max_trials is None and not fit.converged and options.stop_probability < 1:
+            can_shrink = fit.sample_size > self.n_features_in_ + 1
             self._warn(
                 f"{self.n_trials_} trials did not reach stop_probability={self.stop_probability}, "
                 "so a better fit may exist. Set max_trials to search for longer, or to accept this"
@@ -249,7 +247,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         if self._fitted_natively:
             return float(super().score(X, y, sample_weight))
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
-        features = read_features(self, X, reset=False, sparse=True)
+        features = read_features(self, X, reset=False)
         return float(self.estimator_.score(features.floats, y, **weights))
 
     def get_metadata_routing(self) -> Any:
@@ -272,22 +270,14 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     def _warn(message: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
-    def _losses(self, data: Training, run: Run) -> Array:
-        y = data.targets.floats
-        predicted = self._predict(data.features, (run[0], None)).reshape(y.shape)
-        return row_losses(self.loss, data.standardised(y), data.standardised(predicted))
-
     def _threshold_as_residual(self) -> float:
         """Return the threshold of a named loss in the units of y."""
         return float(self.threshold_ ** (0.5 if self.loss == "squared_error" else 1))
 
-    def _has_intercept(self) -> bool:
-        return super()._has_intercept() and bool(getattr(self.estimator, "fit_intercept", True))
-
     def _skips(self) -> int:
         return self.n_skips_no_inliers_ + self.n_skips_invalid_data_ + self.n_skips_invalid_model_
 
-    def _is_native(self) -> bool:
+    def _is_least_squares(self) -> bool:
         return self.estimator is None or (
             type(self.estimator) is LinearRegression and not self.estimator.positive
         )
@@ -295,98 +285,79 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     def _has_callbacks(self) -> bool:
         return callable(self.is_data_valid) or callable(self.is_model_valid) or callable(self.loss)
 
+    def _core_options(self) -> RansacOptions:
+        if not self._is_least_squares() or self._has_callbacks():
+            raise ValueError(
+                "grouped_fit runs in the core, so Ransac can have no estimator or callback of its "
+                "own; loop over the groups instead"
+            )
+        return check_options(self)
+
     def _predict(self, features: Values, run: Run) -> Array:
         if self._fitted_natively:
             return super()._predict(features, run)
-        check_finite(self, features, run)
+        check_finite_features(self, features, run)
         return np.asarray(self.estimator_.predict(features.floats))
 
-    def _fit_least_squares(self, data: Training, options: RansacOptions, run: Run) -> bool:
-        """Search in the core alone, and tell whether a stop rule ended the search."""
-        intercept = self._has_intercept()
-        # The caller's own loss sees y as it is.
-        core = CoreProblem(data, intercept, may_shift_y=not callable(self.loss))
-        frame = (core.shape, core.origins, core.y_origins)
+    def _fit_least_squares(
+        self, data: Training, options: RansacOptions, run: Run
+    ) -> _native.FitReport:
+        y_shape = data.targets.floats.shape[1:]
 
-        def to_estimator(model: Any) -> Any:
-            linear = LinearRegression(fit_intercept=intercept)
-            linear.coef_, linear.intercept_ = split_terms(core.terms(model), *frame)
+        def to_estimator(equation: _native.EquationReport) -> LinearRegression:
+            linear = LinearRegression(fit_intercept=options.intercept)
+            linear.coef_ = equation.slopes.reshape(*y_shape, -1).copy()
+            linear.intercept_ = per_target(equation.intercepts, y_shape)
             linear.n_features_in_ = self.n_features_in_
             return linear
 
-        callbacks = self._callbacks(data, to_estimator) if self._has_callbacks() else None
-        report = _native.ransac_linear(
-            core.matrix, core.responses, core.intercept, options, callbacks, run
-        )
-        model, converged = self._keep_report(report, options)
-        self.estimator_, self._fitted_natively = to_estimator(model), True
-        self._keep_terms(core.terms(model), *frame)
-        return converged
+        fit = self._fit_in_core(data, options, run, self._callbacks(data, to_estimator))
+        self.estimator_ = to_estimator(fit.equation)
+        self._fitted_natively = True
+        noise = None if fit.noise_scale is None else (fit.noise_scale, fit.noise_df)
+        self._weighting = (noise, fit.excluded)
+        return fit
 
-    def _fit_estimator(self, data: Training, options: RansacOptions, run: Run) -> bool:
-        """Fit the caller's estimator, and tell whether a stop rule ended the search."""
+    def _fit_estimator(
+        self, data: Training, options: RansacOptions, run: Run
+    ) -> _native.ExternalFitReport:
         if not self.fit_intercept:
             raise ValueError(
                 "fit_intercept=False applies to least squares only; "
                 f"set it on the {type(self.estimator).__name__} instead"
             )
-        learner, shape = (
-            Learner.bind(self.estimator, data, options.seed),
-            data.features.floats.shape,
-        )
-        is_linear = can_be_guided(self.estimator, *shape) and not self._has_callbacks()
-        if is_linear and options.threshold is None and varies(data.features.floats):
-            converged = self._fit_least_squares(data, check_options(self, *shape, guide=True), run)
-            self._refit_sound_rows(learner, data, run)
-            return converged
-
-        core = CoreProblem(data, intercept=False)
-        matrix = core.matrix if is_linear and data.sigma is None else None
-        unknowns = min(options.min_samples, self.n_features_in_ + 1)
+        learner = Learner.bind(self.estimator, data, options.seed)
         callbacks = self._callbacks(data, lambda model: model)
         with config_context(assume_finite=True):
-            report = _native.ransac_python(
-                (learner, unknowns), core.responses, matrix, options, callbacks, run
+            fit = _native.fit_external(
+                data.to_native(), learner, options.intercept, options, callbacks, run
             )
-        model, converged = self._keep_report(report, options)
-        self._keep_estimator(model)
-        return converged
-
-    def _refit_sound_rows(self, learner: Learner, data: Training, run: Run) -> None:
-        """Replace least squares by the estimator. A penalty's bias must not make rows outliers."""
-        is_sound, has_no_say = self.inlier_mask_, self._weighting[1]
-        if has_no_say.size and (is_sound & ~has_no_say).any():
-            is_sound = is_sound & ~has_no_say
-        self._keep_estimator(learner.fit(is_sound))
-        losses = self._losses(data, run)
-        covering = np.quantile(losses[is_sound], _COVERED_SHARE, method="higher")
-        self.threshold_: float = max(self.threshold_, float(covering))
-        self.inlier_mask_ = losses <= self.threshold_
-
-    def _keep_estimator(self, model: Any) -> None:
-        self.estimator_, self._fitted_natively, self._origins = model, False, {}
+        self.estimator_ = fit.model
+        self.inlier_mask_ = fit.inliers
+        self._fitted_natively = False
+        self._had_sigma = data.sigma is not None
+        self._origins = {}
         for name in ("coef_", "intercept_"):
-            if hasattr(model, name):
-                setattr(self, name, getattr(model, name))
+            if hasattr(fit.model, name):
+                setattr(self, name, getattr(fit.model, name))
+        return fit
 
-    def _callbacks(self, data: Training, to_estimator: Callable[[Any], Any]) -> Callbacks:
-        X, y = data.features.floats, data.targets.floats
-        checks = (self.is_data_valid, self.is_model_valid)
-        return Callbacks(X, y, *checks, self.loss, data.standardised(y), to_estimator)
+    def _callbacks(self, data: Training, to_estimator: Callable[[Any], Any]) -> Callbacks | None:
+        if not self._has_callbacks():
+            return None
+        return Callbacks(
+            data=data,
+            data_check=self.is_data_valid,
+            model_check=self.is_model_valid,
+            loss=self.loss,
+            to_estimator=to_estimator,
+        )
 
-    def _keep_report(self, report: "_native._Report", options: RansacOptions) -> tuple[Any, bool]:
-        """Store the counters and the inliers. Return the model, and whether a stop rule held."""
-        consensus, counters, converged, self._weighting = report
-        (
-            self.n_trials_,
-            self.n_skips_no_inliers_,
-            self.n_skips_invalid_data_,
-            self.n_skips_invalid_model_,
-        ) = counters
-        if consensus is None:
-            raise self._no_consensus(options)
-        model, self.inlier_mask_, self.threshold_ = consensus
-        return model, converged
+    def _keep_counts(self, counts: _native.TrialReport) -> None:
+        self.n_trials_ = counts.trials
+        self.n_skips_no_inliers_ = counts.no_inliers
+        self.n_skips_invalid_data_ = counts.invalid_data
+        self.n_skips_invalid_model_ = counts.invalid_model
 
     def _no_consensus(self, options: RansacOptions) -> ValueError:
         if self._skips() > options.max_skips:

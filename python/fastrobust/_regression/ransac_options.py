@@ -1,36 +1,15 @@
-"""Checks the options of `Ransac`, and fills in the defaults that depend on the data."""
+"""Checks the options of `Ransac`."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 from sklearn.linear_model import LinearRegression
 
-from .._options import check_choice, check_count, check_number, seed_from
-
-_DEFAULT_TRIALS = 20_000
-"""Enough for 10 features with half of the rows outliers, at the default `stop_probability`."""
-
-_LARGE_SAMPLE, _LEAST_TRIALS = 20, 4
-"""A larger sample is hardly ever free of outliers, and the automatic fit has better starts. So its
-trials fall with the cube of the size, as their cost rises."""
+from .._options import UNLIMITED, check_choice, check_count, check_flag, check_number, seed_from
+from .core_options import RansacOptions
 
 
-class RansacOptions(NamedTuple):
-    """The options in the form that the core reads."""
-
-    min_samples: int
-    threshold: float | None
-    max_trials: int
-    max_skips: int
-    stop_n_inliers: float
-    stop_score: float
-    stop_probability: float
-    loss: str
-    seed: int
-
-
-def check_options(ransac: Any, rows: int, columns: int, *, guide: bool = False) -> RansacOptions:
-    """Return the options of a `Ransac` for an X of this shape."""
+def check_options(ransac: Any) -> RansacOptions:
+    """Return the options of a `Ransac`. The core fills in the defaults that depend on the data."""
     for name in ("is_data_valid", "is_model_valid"):
         callback = getattr(ransac, name)
         if not (callback is None or callable(callback)):
@@ -39,46 +18,37 @@ def check_options(ransac: Any, rows: int, columns: int, *, guide: bool = False) 
         raise TypeError(f"estimator must be a regressor or None; got {ransac.estimator!r}")
     if not callable(ransac.loss):
         check_choice("loss", ransac.loss, "absolute_error", "squared_error")
-    size, threshold = _sample_size(ransac, rows, columns), ransac.residual_threshold
-    # Least squares needs a full sample, even as the guide of an estimator that does not.
-    size = max(size, columns + 1) if guide else size
+    size = _check_min_samples(ransac)
+    threshold = ransac.residual_threshold
     if threshold is not None:
         threshold = check_number("residual_threshold", threshold, 0)
-    if ransac.max_trials is None:
-        taper = min(1, _LARGE_SAMPLE / size) ** 3 if threshold is None else 1
-        trials = max(round(_DEFAULT_TRIALS * taper), _LEAST_TRIALS)
-    else:
-        trials = check_count("max_trials", ransac.max_trials, 0, unlimited=True)
+    max_trials = ransac.max_trials
+    if max_trials is not None:
+        max_trials = check_count("max_trials", max_trials, 0, unlimited=True)
+    intercept = check_flag("fit_intercept", ransac.fit_intercept)
     return RansacOptions(
-        size,
-        threshold,
-        trials,
-        check_count("max_skips", ransac.max_skips, 0, unlimited=True),
-        check_number("stop_n_inliers", ransac.stop_n_inliers, 0),
-        check_number("stop_score", ransac.stop_score),
-        check_number("stop_probability", ransac.stop_probability, 0, 1),
-        ransac.loss if isinstance(ransac.loss, str) else "callable",
-        seed_from(ransac.random_state),
+        intercept=intercept and bool(getattr(ransac.estimator, "fit_intercept", True)),
+        sample_rows=int(size) if size is not None and size >= 1 else None,
+        sample_share=size if size is not None and size < 1 else None,
+        threshold=threshold,
+        max_trials=max_trials,
+        max_skips=check_count("max_skips", ransac.max_skips, 0, unlimited=True),
+        stop_n_inliers=check_number("stop_n_inliers", ransac.stop_n_inliers, 0),
+        stop_score=check_number("stop_score", ransac.stop_score),
+        stop_probability=check_number("stop_probability", ransac.stop_probability, 0, 1),
+        loss=ransac.loss if isinstance(ransac.loss, str) else "callable",
+        seed=seed_from(ransac.random_state),
     )
 
 
-def _sample_size(ransac: Any, rows: int, columns: int) -> int:
-    if ransac.min_samples is not None:
-        wanted = check_number("min_samples", ransac.min_samples, 0, 2.0**63)
-        if wanted == 0 or (wanted > 1 and not wanted.is_integer()):
-            raise ValueError(
-                f"min_samples must be a whole number, or a share below 1; got {wanted!r}"
-            )
-        size = math.ceil(wanted * rows) if wanted < 1 else int(wanted)
-    elif ransac.estimator is None or isinstance(ransac.estimator, LinearRegression):
-        size = columns + 1
-    else:
+def _check_min_samples(ransac: Any) -> float | None:
+    if ransac.min_samples is None:
+        if ransac.estimator is None or isinstance(ransac.estimator, LinearRegression):
+            return None
         raise ValueError(
             "`min_samples` needs to be explicitly set when estimator is not a LinearRegression."
         )
-    if size > rows:
-        raise ValueError(
-            f"`min_samples` may not be larger than number of samples: n_samples = {rows}. "
-            f"A sample needs {size} rows; pass more rows, or lower min_samples"
-        )
+    size = check_number("min_samples", ransac.min_samples, 0, float(UNLIMITED))
+    if size == 0 or (size > 1 and not size.is_integer()):
+        raise ValueError(f"min_samples must be a whole number, or a share below 1; got {size!r}")
     return size

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from .. import _native
+from .._arguments import Run
 from .._batch import Kernel, along_axis, broadcast
-from .._input.arrays import Array, missing_in, to_array, to_real
+from .._input.arrays import Array, check_axis, missing_in, to_array, to_real
 from .._input.tables import TABLE_LIBRARIES, collected, library_of
 from .._options import (
-    check_axis,
     check_choice,
     check_flag,
     check_jobs,
@@ -94,10 +94,10 @@ def theilslopes(
         # scipy's wording, which its users' tests match.
         raise ValueError(f"method must be either 'joint' or 'separate'.'{method}' is invalid.")
     level = check_level("alpha", alpha)
-    separate, quantile = method == "separate", normal_quantile(min(level, 1 - level))
+    quantile = normal_quantile(min(level, 1 - level))
 
     def kernel(table: Any, out: Any, run: Any) -> None:
-        _native.theil_sen(table, out, separate, quantile, run)
+        _native.theil_sen(table, out, method, quantile, run)
 
     return TheilslopesResult(*_reduce(kernel, 4, y, x, axis, nan_policy, keepdims, n_jobs))
 
@@ -157,7 +157,7 @@ def siegelslopes(
     check_choice("method", method, "hierarchical", "separate")
 
     def kernel(table: Any, out: Any, run: Any) -> None:
-        _native.repeated_median(table, out, method == "separate", run)
+        _native.repeated_median(table, out, "separate" if method == "separate" else "joint", run)
 
     return SiegelslopesResult(*_reduce(kernel, 2, y, x, axis, nan_policy, keepdims, n_jobs))
 
@@ -174,7 +174,7 @@ def _reduce(
 ) -> list[Any]:
     """Return the first `fields` of the line that a kernel finds for each series."""
     check_choice("nan_policy", nan_policy, "propagate", "omit", "raise")
-    run = (check_jobs(n_jobs), None)
+    run = Run(check_jobs(n_jobs))
     # Only the caller's own masks hide values from `nan_policy`. Nulls count as NaN.
     y, x = _with_own_mask(y, "y"), _with_own_mask(x, "x")
     own_masks = [isinstance(values, np.ma.MaskedArray) for values in (y, x)]

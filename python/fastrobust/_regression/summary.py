@@ -7,9 +7,12 @@ from typing import Any, Literal
 import numpy as np
 from scipy.special import stdtrit
 
+from .. import _native
+from .._arguments import Equation, Run
 from .._input.arrays import Array
 from .._input.features import read_features, read_sigma
 from .._options import check_choice
+from .training import to_columns
 
 _COLUMNS = ("coef", "stderr", "low", "high", "pvalue")
 
@@ -29,12 +32,11 @@ class Spread:
     def of_rows(self, features: Any) -> Array:
         """Return the standard error of the plane at each row."""
         slopes = np.nan_to_num(self.factor[1:])
-        X = features.shifted(self.origins)
-        if isinstance(X, np.ndarray):
-            moves = (X - self.centres) @ slopes + self.factor[0]
-        else:
-            moves = X @ slopes + (self.factor[0] - self.centres @ slopes)
-        return norms(moves)
+        levels = self.factor[0] - self.centres @ slopes
+        moves = np.empty((len(levels), features.floats.shape[0]))
+        equation = Equation(slopes.T.ravel(), self.origins, levels.tolist())
+        _native.predict(to_columns(features), equation, moves.ravel(), Run())
+        return norms(moves.T)
 
     def at_zero(self) -> Array:
         """Return the factor with the intercept in its first row."""
@@ -131,8 +133,8 @@ class Summary:
         check_choice("kind", kind, "mean", "observation")
         steps, estimator = split_pipeline(self.fit)
         X = X if steps is None else steps.transform(X)
-        features = read_features(estimator, X, reset=False, sparse=True)
-        fitted = estimator._predict(features, (None, None)).ravel()
+        features = read_features(estimator, X, reset=False)
+        fitted = estimator._predict(features, Run()).ravel()
         errors = self._spread.of_rows(features)
         if kind == "observation":
             if (sigma is None) == estimator._had_sigma:

@@ -3,13 +3,12 @@
 import warnings
 from typing import Any, Self
 
-import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .. import _native
-from .._input.features import check_finite, read_features, read_targets
-from .._options import check_count, check_number, running, seed_from
+from .._options import check_count, check_flag, check_number, running, seed_from
+from .core_options import TheilSenOptions
 from .regressor import LinearRegressor
+from .training import read_training
 
 
 class TheilSen(LinearRegressor):
@@ -103,8 +102,8 @@ class TheilSen(LinearRegressor):
 
         Parameters
         ----------
-        X : array_like of shape (n_samples, n_features)
-            The features, without missing values.
+        X : array_like or sparse matrix of shape (n_samples, n_features)
+            The features, without missing values. A sparse matrix is made dense.
         y : array_like of shape (n_samples,)
             The target.
 
@@ -114,34 +113,22 @@ class TheilSen(LinearRegressor):
             The fitted estimator.
         """
         self._forget_fit()
-        intercept = self._has_intercept()
-        options = (intercept, *self._options())
+        options = self._core_options()
         with running(self.n_jobs, self.verbose, "TheilSen", "steps") as run:
-            features = read_features(self, X, reset=True, sparse=False)
-            check_finite(self, features, run)
-            target = read_targets(self, y, len(features.floats), several=False, run=run)
-            if intercept and len(target.floats) < 2:
-                raise ValueError("X has n_samples = 1, and a slope needs at least 2 rows")
-            origins, y_origins = (features.origins(), target.origins()) if intercept else ({}, {})
-            matrix = features.shifted(origins)
-            if matrix.shape[1] == 1:
-                matrix = np.asarray(matrix, np.float64)
-            terms, used, self.n_iter_, settled = _native.fit_theil_sen(
-                matrix,
-                target.shifted(y_origins),
-                (features.epsilons, max(target.epsilons)),
-                options,
-                run,
-            )
-        self.inlier_mask_ = np.ones(len(matrix), bool) if used is None else used
-        self._keep_terms(terms, (), origins, y_origins)
-        if not settled:
+            data = read_training(self, X, y, sample_weight=None, sigma=None, run=run)
+            fit = self._fit_in_core(data, options, run)
+        self.n_iter_ = fit.iterations
+        if not fit.converged:
             message = (
                 f"The slopes did not settle in max_iter={self.max_iter} sweeps; raise it or tol"
             )
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
 
-    def _options(self) -> tuple[int, float, int]:
-        sweeps = check_count("max_iter", self.max_iter, 1)
-        return sweeps, check_number("tol", self.tol, 0), seed_from(self.random_state)
+    def _core_options(self) -> TheilSenOptions:
+        return TheilSenOptions(
+            intercept=check_flag("fit_intercept", self.fit_intercept),
+            max_sweeps=check_count("max_iter", self.max_iter, 1),
+            tolerance=check_number("tol", self.tol, 0),
+            seed=seed_from(self.random_state),
+        )

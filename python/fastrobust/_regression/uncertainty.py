@@ -9,13 +9,15 @@ from scipy.special import stdtr, stdtrit
 from sklearn.utils.validation import check_is_fitted
 
 from .. import _native
+from .._arguments import Run
 from .._input.arrays import Array
-from .._options import Run, check_jobs, check_level, seed_from
+from .._options import check_jobs, check_level, seed_from
+from .bridge import row_losses
 from .mm import MMRegressor
 from .ransac import Ransac
 from .summary import Spread, Summary, norms, split_pipeline
 from .theil_sen import TheilSen
-from .training import CoreProblem, Training
+from .training import Training, read_training
 
 _LEAST_CURVATURE = 0.25
 """Rows on the falling part of psi may take away all but this share of what the others determine."""
@@ -96,30 +98,40 @@ def summarize(
     >>> summary.stderr.round(2), summary.outliers
     (array([0.3 , 0.01]), array([ 0, 10, 20, 30, 40]))
     """
-    confidence, run = check_level("confidence", confidence), (check_jobs(n_jobs), None)
+    confidence, run = check_level("confidence", confidence), Run(check_jobs(n_jobs))
     seed_from(random_state)
     steps, estimator = split_pipeline(fit)
     _check_estimator(estimator, is_weighted=sample_weight is not None or sigma is not None)
     if estimator._had_sigma and sigma is None:
         raise ValueError("the fit was made with sigma; pass it here too")
-    arguments = (X if steps is None else steps.transform(X), y, sample_weight, sigma)
-    given = Training.read(estimator, arguments, run, reset=False, several=True)
+    X = X if steps is None else steps.transform(X)
+    given = read_training(
+        estimator,
+        X,
+        y,
+        sample_weight=sample_weight,
+        sigma=sigma,
+        run=run,
+        reset=False,
+        several_targets=True,
+    )
     if given.targets.floats.size != len(given.targets.floats):
         raise ValueError("y has several columns, and the fit has one target")
-    residuals = estimator._residuals(given, run).ravel()
+    fitted = estimator._predict(given.features, run).ravel()
+    residuals = _over_sigma(given, given.targets.floats.ravel() - fitted)
     mask = _checked_mask(estimator, given, residuals, run)
 
-    used = given.used_rows()
+    used = None if given.weights is None else given.weights > 0
     outliers = np.flatnonzero(~mask if used is None else ~mask & used)
     if used is not None:
         residuals, mask = residuals[used], mask[used]
-    intercept = estimator._has_intercept()
+    intercept = _has_intercept(estimator)
     unknowns = int(np.count_nonzero(estimator.coef_)) + intercept
     scale = _native.noise_of(residuals, mask, unknowns, run)
     if isinstance(estimator, TheilSen):
-        spread = _theil_sen_spread(estimator, given.take(used), residuals, mask, run)
+        spread = _theil_sen_spread(estimator, given, residuals, mask, run)
     else:
-        spread = _sandwich_spread(estimator, given.take(used), residuals, mask, scale, run)
+        spread = _sandwich_spread(estimator, given, residuals, mask, scale, run)
 
     first = 0 if intercept else 1
     factor = spread.at_zero()[first:]
@@ -145,6 +157,15 @@ def summarize(
         _spread=spread,
         _freedom=freedom,
     )
+
+
+def _over_sigma(data: Training, values: Array) -> Array:
+    return values if data.sigma is None else values / data.sigma
+
+
+def _has_intercept(estimator: Any) -> bool:
+    inner = getattr(estimator, "estimator_", estimator)
+    return bool(inner.fit_intercept)
 
 
 def _check_estimator(estimator: Any, *, is_weighted: bool) -> None:
@@ -182,11 +203,13 @@ def _checked_mask(estimator: Any, data: Training, residuals: Array, run: Run) ->
     if len(mask) != len(residuals):
         raise ValueError(f"the fit was made on {len(mask)} rows, and X has {len(residuals)}")
 
-    y = data.standardised(data.targets.floats).ravel()
+    y = _over_sigma(data, data.targets.floats.ravel())
     if isinstance(estimator, TheilSen):
         matches = not estimator.fit_intercept or _median_is_zero(estimator, y, residuals, mask)
     elif isinstance(estimator, Ransac) and callable(estimator.loss):
-        matches = np.array_equal(estimator._losses(data, run) <= estimator.threshold_, mask)
+        fitted = _over_sigma(data, estimator._predict(data.features, run).ravel())
+        losses = row_losses(estimator.loss, y, fitted)
+        matches = np.array_equal(losses <= estimator.threshold_, mask)
     else:
         matches = _cut_gives_mask(estimator, y, residuals, mask)
     if matches and isinstance(estimator, MMRegressor) and estimator.scale_:
@@ -226,7 +249,8 @@ def _cut_gives_mask(
 def _weights_match(estimator: MMRegressor, y: Array, residuals: Array) -> bool:
     """Tell whether a sample of the residuals gives the fit's robustness weights."""
     some = slice(None, None, 1 + len(y) // 1000)
-    change = np.abs(estimator._weights_of(residuals[some]) - estimator.weights_[some])
+    shares = np.minimum(np.abs(residuals[some]) / estimator._reach, 1)
+    change = np.abs((1 - shares**2) ** 2 - estimator.weights_[some])
     return bool((change <= 1e-6 + _ROUNDING * np.abs(y[some]) / estimator.scale_).all())
 
 
@@ -247,27 +271,40 @@ def _sandwich_spread(
     scale: float,
     run: Run,
 ) -> Spread:
-    core, cut = CoreProblem(data, estimator._has_intercept()), _cut(estimator, residuals, mask)
-    counts = core.weights
+    cut = _cut(estimator, residuals, mask)
+    excluded = np.zeros(0, bool)
     if isinstance(estimator, MMRegressor):
         psi, doubt = {"reach": cut}, _MM_DOUBT
     else:
         psi, doubt = {"cut": cut}, _RANSAC_DOUBT
-        noise, excluded = estimator._weighting
+        weighting: Any = estimator._weighting
+        noise, excluded = weighting
         if noise is not None:
             psi["scale"], psi["freedom"] = noise
-        if len(excluded):
-            counts = ~excluded * (1.0 if counts is None else counts)
     unit, inliers = scale, int(np.count_nonzero(mask))
     near_misses = np.count_nonzero(np.abs(residuals[~mask]) < _NEAR_MISS * cut)
     scale *= np.sqrt(1 + doubt * near_misses / max(inliers, 1) ** 2)
     if not (scale and cut):
         # An exact fit has no error, but the sandwich still tells which columns count.
         psi, residuals, unit = {"cut": 1.0}, np.where(mask, 0.0, 9.0), 1.0
-    design = (core.intercept, core.epsilons)
-    triangles, features = _native.sandwich(core.matrix, design, (residuals, counts, unit), psi, run)
-    known, moves = _solve_sandwich(triangles, len(features) + core.intercept)
-    return _in_callers_terms(core, features, known, scale * moves)
+    intercept = _has_intercept(estimator)
+    triangles, features, intercept_unit, x_centres = _native.sandwich(
+        data.to_native(), intercept, (residuals, excluded, unit), psi, run
+    )
+    has_intercept = intercept and x_centres is None
+    known, moves = _solve_sandwich(triangles, len(features) + has_intercept)
+
+    # The core's unknowns are its intercept, if it has one, and its standardised features.
+    shift = 1 if x_centres is None else 0
+    places = np.array([0] * has_intercept + [column + shift for column, _, _ in features])
+    units = np.array([intercept_unit] * has_intercept + [factor for _, _, factor in features])
+    centres = np.zeros(estimator.n_features_in_) if x_centres is None else np.array(x_centres)
+    factor = np.full((len(centres) + 1, moves.shape[1]), np.nan)
+    factor[0] = 0
+    factor[places[known]] = scale * moves * units[known, None]
+    for column, origin, _ in features if has_intercept else ():
+        centres[column] = origin * intercept_unit
+    return Spread(factor, estimator._origins, centres)
 
 
 def _solve_sandwich(triangles: list[Array], size: int) -> tuple[Array, Array]:
@@ -280,33 +317,12 @@ def _solve_sandwich(triangles: list[Array], size: int) -> tuple[Array, Array]:
     return known, inverse @ (axes / np.maximum(1 - lost, _LEAST_CURVATURE)) @ axes.T @ scores.T
 
 
-def _in_callers_terms(
-    core: CoreProblem, features: list[tuple[int, float, float]], known: Array, moves: Array
-) -> Spread:
-    """Convert the moves of the core's intercept, if it has one, and its standardised features."""
-    shift = 0 if core.has_constant else 1
-    places = np.array([0] * core.intercept + [column + shift for column, _, _ in features])
-    units = np.array([core.unit] * core.intercept + [factor for _, _, factor in features])
-    factor = np.full((len(core.centres) + 1, moves.shape[1]), np.nan)
-    factor[0] = 0
-    factor[places[known]] = moves * units[known, None]
-    centres = core.centres.copy()
-    for column, origin, _ in features if core.intercept else ():
-        centres[column] = origin * core.unit
-    return Spread(factor, core.origins, centres)
-
-
 def _theil_sen_spread(
     estimator: TheilSen, data: Training, residuals: Array, mask: Array, run: Run
 ) -> Spread:
-    rows = None if mask.all() else mask
-    core = CoreProblem(data.take(rows), estimator._has_intercept())
-    influences, centres = _native.theil_sen_influences(
-        core.matrix,
-        (core.intercept, core.epsilons),
-        residuals if rows is None else residuals[rows],
-        run,
-    )
+    inliers = data._replace(weights=mask.astype(np.float64)).to_native()
+    intercept = _has_intercept(estimator)
+    influences, centres = _native.theil_sen_influences(inliers, intercept, residuals[mask], run)
     influences = influences.reshape(len(centres) + 1, -1)
     sizes = np.maximum(influences.max(axis=1), -influences.min(axis=1))
     known = np.flatnonzero(np.isfinite(sizes))
@@ -315,4 +331,4 @@ def _theil_sen_spread(
     variances, axes = np.linalg.eigh((influences @ influences.T)[np.ix_(known, known)])
     factor = np.full((len(sizes), len(known)), np.nan)
     factor[known] = sizes[known, None] * axes * np.sqrt(np.maximum(variances, 0))
-    return Spread(np.roll(factor, 1, axis=0), core.origins, np.array(centres))
+    return Spread(np.roll(factor, 1, axis=0), estimator._origins, np.array(centres))

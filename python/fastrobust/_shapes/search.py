@@ -1,6 +1,7 @@
 """What all shapes share: their points, their options, and the native search."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
@@ -8,6 +9,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from .. import _native
+from .._arguments import Run, to_matrix
 from .._input.arrays import Array, is_native, to_floats, to_real
 from .._options import UNLIMITED, check_count, check_number, running, seed_from
 
@@ -15,16 +17,32 @@ _DEFAULT_TRIALS = 50_000
 """Enough for a plane with 5% of the points, at the default `stop_probability`."""
 
 
-class _Options(NamedTuple):
-    """The options in the form that the core reads."""
+class ShapeOptions(NamedTuple):
+    """The options of a search, as the core takes them."""
 
+    kind: str
     threshold: float | None
-    direction: tuple[list[float], float] | None
-    radius: tuple[float, float]
+    direction: list[float] | None
+    min_cosine: float
+    """Of the angle between the shape's axis and `direction`."""
+    min_radius: float
+    max_radius: float
     max_trials: int
     stop_probability: float
     seed: int
     epsilon: float
+
+
+class Figure(NamedTuple):
+    """A shape as the core describes it, always in three dimensions."""
+
+    kind: str
+    point: list[float]
+    axis: list[float]
+    radius: float
+
+
+_Finder = Callable[[Any, ShapeOptions, Run], list[_native.ShapeReport]]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,7 +96,11 @@ class Shape:
         signature(cls.fit).bind(points, **options)  # type: ignore[attr-defined]
         most = UNLIMITED if max_shapes is None else check_count("max_shapes", max_shapes, 0)
         least = 0 if min_points is None else check_count("min_points", min_points, 0)
-        return cls._search(points, (most, least), **options)
+
+        def find(matrix: Any, checked: ShapeOptions, run: Run) -> list[_native.ShapeReport]:
+            return _native.find_all_shapes(matrix, checked, most, least, run)
+
+        return cls._search(points, find, **options)
 
     def distance(self, points: Any) -> Array:
         """Measure how far points lie from the shape.
@@ -96,13 +118,17 @@ class Shape:
         point, axis, radius = self._parts()
         points = _read_points(points, (len(point),), type(self).__name__)
         out = np.empty(len(points))
-        figure = (_in_space(point), _in_space(axis), radius)
-        _native.shape_distances(self._KIND, points, figure, out, (None, None))
+        figure = Figure(self._KIND, _in_space(point), _in_space(axis), radius)
+        _native.shape_distances(to_matrix(points), figure, out, Run())
         return out
 
     @classmethod
     def _fit(cls, points: Any, **options: Any) -> Self:
-        shapes = cls._search(points, None, **options)
+        def find(matrix: Any, checked: ShapeOptions, run: Run) -> list[_native.ShapeReport]:
+            found = _native.find_shape(matrix, checked, run)
+            return [] if found is None else [found]
+
+        shapes = cls._search(points, find, **options)
         if not shapes:
             raise ValueError(
                 f"no {cls.__name__.lower()} stands out from the points around it; "
@@ -114,7 +140,7 @@ class Shape:
     def _search(
         cls,
         points: Any,
-        several: tuple[int, int] | None,
+        find: _Finder,
         *,
         threshold: Any = None,
         direction: Any = None,
@@ -128,26 +154,36 @@ class Shape:
     ) -> list[Self]:
         points = _read_points(points, cls._DIMENSIONS, cls.__name__)
         dimensions = points.shape[1]
-        options = _Options(
-            None if threshold is None else check_number("threshold", threshold, 0),
-            _check_direction(direction, max_angle, dimensions),
-            _check_radius(radius),
-            _DEFAULT_TRIALS if max_trials is None else check_count("max_trials", max_trials, 1),
-            check_number("stop_probability", stop_probability, 0, 1),
-            seed_from(random_state),
-            float(np.finfo(points.dtype).eps),
+        angle = check_number("max_angle", max_angle, 0, 90)
+        min_radius, max_radius = _check_radius(radius)
+        max_trials = _DEFAULT_TRIALS if max_trials is None else max_trials
+        options = ShapeOptions(
+            kind=cls._KIND,
+            threshold=None if threshold is None else check_number("threshold", threshold, 0),
+            direction=None if direction is None else _check_direction(direction, dimensions),
+            # Unlike the cosine of 90 degrees, this is exactly 0 there.
+            min_cosine=math.sin(math.radians(90 - angle)),
+            min_radius=min_radius,
+            max_radius=max_radius,
+            max_trials=check_count("max_trials", max_trials, 1),
+            stop_probability=check_number("stop_probability", stop_probability, 0, 1),
+            seed=seed_from(random_state),
+            epsilon=float(np.finfo(points.dtype).eps),
         )
         with running(n_jobs, verbose, cls.__name__, "trials") as run:
-            found = _native.find_shapes(cls._KIND, points, options, several, run)
+            return [cls._of(found, dimensions) for found in find(to_matrix(points), options, run)]
 
-        shapes = []
-        for (point, axis, size), mask, reach, trials in found:
-            axis = np.array(axis[:dimensions])
-            # Adding zero turns -0 into 0.
-            axis = axis * np.sign(axis[np.abs(axis).argmax()]) + 0.0
-            fields = cls._fields(np.array(point[:dimensions]), axis, size)
-            shapes.append(cls(**fields, inlier_mask=mask, threshold=reach, n_trials=trials))
-        return shapes
+    @classmethod
+    def _of(cls, found: _native.ShapeReport, dimensions: int) -> Self:
+        axis = np.array(found.axis[:dimensions])
+        # Adding zero turns -0 into 0.
+        axis = axis * np.sign(axis[np.abs(axis).argmax()]) + 0.0
+        return cls(
+            **cls._fields(np.array(found.point[:dimensions]), axis, found.radius),
+            inlier_mask=found.inliers,
+            threshold=found.threshold,
+            n_trials=found.trials,
+        )
 
 
 def _in_space(vector: Any) -> list[float]:
@@ -168,19 +204,14 @@ def _read_points(points: Any, dimensions: tuple[int, ...], shape: str) -> Array:
     return np.ascontiguousarray(np.ma.filled(array.astype(dtype), np.nan))
 
 
-def _check_direction(
-    direction: Any, max_angle: Any, dimensions: int
-) -> tuple[list[float], float] | None:
-    angle = check_number("max_angle", max_angle, 0, 90)
-    if direction is None:
-        return None
+def _check_direction(direction: Any, dimensions: int) -> list[float]:
     vector = to_floats(direction, "direction")
     length = math.hypot(*vector.ravel())
     if vector.shape != (dimensions,) or not 0 < length < math.inf:
         raise ValueError(
             f"direction must be {dimensions} finite numbers, not all 0; got {direction!r:.60}"
         )
-    return _in_space(vector / length), math.sin(math.radians(90 - angle))
+    return _in_space(vector / length)
 
 
 def _check_radius(radius: Any) -> tuple[float, float]:

@@ -8,10 +8,11 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from .. import _native
+from .._arguments import Run, SeriesTable
 from .._batch import Floats, along_axis, match_x
 from .._input.arrays import Array, holds_times, is_missing, to_array, to_real
 from .._input.times import months_of, to_times
-from .._options import Run, check_choice, check_count, check_level, normal_quantile
+from .._options import check_choice, check_count, check_level, normal_quantile
 
 Autocorrelation: TypeAlias = Literal["hamed-rao", "prewhiten", "hirsch-slack"] | None
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
@@ -53,7 +54,7 @@ class TrendOptions:
         names = ("autocorrelation", "alternative", "min_count")
         return others | {name: getattr(self, name) for name in names}
 
-    def run(self, table: Any, out: Floats, run: Run) -> None:
+    def run(self, table: SeriesTable, out: Floats, run: Run) -> None:
         """Find the trend of each series of a table."""
         _native.trend(table, out, self, run)
 

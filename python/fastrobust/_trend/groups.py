@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._input.arrays import Array, to_array, to_column
+from .._arguments import GroupLayout, Layout, SeriesTable, WindowLayout, to_column
+from .._input.arrays import Array, to_array
 from .._input.containers import to_values
 from .._input.tables import Groups, Table, as_names, collected, take
 from .._options import running
@@ -104,17 +105,19 @@ def grouped_trend(
     seasons, options = read_seasons(season, x_column, table.rows, options, labels_named)
 
     order: Any = slice(None)
-    layout: Any = (groups.of_row, groups.count)
+    layout: Layout = GroupLayout(groups.of_row, groups.count)
     owners = np.arange(groups.count)
     if window is not None:
         order = order_by(steps, groups.of_row)
         layout = _windows(window, check_step(step), times, order, groups.of_row[order])
-        owners = groups.of_row[order[layout[1] - 1]]
+        last_rows = order[layout.ends - 1]
+        owners = groups.of_row[last_rows]
     rows = np.empty((len(columns), len(owners), WIDTH))
-    shared = (to_column(steps[order]), None if seasons is None else seasons[order], layout)
+    ordered_x = to_column(steps[order])
+    seasons = None if seasons is None else seasons[order]
     with running(n_jobs, verbose, "grouped_trend", "series") as run:
         for values, out in zip(columns, rows, strict=True):
-            options.run((to_column(values[order]), *shared), out, run)
+            options.run(SeriesTable(to_column(values[order]), ordered_x, layout, seasons), out, run)
 
     picked = np.argsort(np.tile(owners, len(columns)), kind="stable")
     variable, series = np.divmod(picked, max(len(owners), 1))
@@ -124,14 +127,12 @@ def grouped_trend(
             variable
         ]
     if window is not None:
-        result[x] = take(x_column, order[layout[1][series] - 1])
+        result[x] = take(x_column, last_rows[series])
     return table.build(result | split_fields(np.asfortranarray(rows.reshape(-1, WIDTH)[picked])))
 
 
-def _windows(
-    window: Any, step: int, times: Array, order: Array, groups: Array
-) -> tuple[Array, Array]:
+def _windows(window: Any, step: int, times: Array, order: Array, groups: Array) -> WindowLayout:
     """Return the starts and ends of the windows, as places in an order with ascending `groups`."""
     firsts = np.searchsorted(groups, groups).astype(np.int64)
     lasts = np.flatnonzero((np.arange(len(order)) - firsts) % step == 0).astype(np.int64)
-    return window_starts(window, times, order, firsts)[lasts], lasts + 1
+    return WindowLayout(starts=window_starts(window, times, order, firsts)[lasts], ends=lasts + 1)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments import Run
 from .._batch import Floats, match_x
 from .._input.arrays import Array, to_array
 from .._input.containers import is_lazy, to_values
@@ -34,7 +35,7 @@ def lazy_trends(
         joined = {dimension: -1 if dimension == axis else "auto" for dimension in range(y.ndim)}
         y = y.rechunk(joined, block_size_limit=_CHUNK_BYTES)
     # Dask runs chunks side by side already.
-    run = (1 if n_jobs is None and y.npartitions > 1 else n_jobs, None)
+    run = Run(1 if n_jobs is None and y.npartitions > 1 else n_jobs)
 
     # What the caller does to x later must not reach the result.
     x = x if x is None or (is_lazy(x) and x.ndim > 1) else to_array(x, "x").copy()
@@ -67,7 +68,7 @@ def _chunk_trends(
     axis: int,
     options: TrendOptions,
     seasons: Array | None,
-    run: Any,
+    run: Run,
 ) -> Floats:
     steps, options = numeric_x(x, per, options)
     return trends_along(to_values(y, "y"), steps, axis, options, seasons, run)

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from .._arguments import SeriesTable, WindowLayout, to_column
 from .._batch import Floats, match_x
-from .._input.arrays import Array, to_array, to_column
+from .._input.arrays import Array, to_array
 from .._input.containers import Container, to_values
 from .._input.times import to_times
 from .._options import check_count, running
@@ -79,11 +80,13 @@ def rolling_trend(
             # All series go end to end, so that one call finds every window.
             y = np.moveaxis(to_values(y, "y"), series.axis, -1)[..., order]
             offsets = series.length * np.arange(math.prod(y.shape[:-1]), dtype=np.int64)[:, None]
-            layout = ((offsets + starts[lasts]).ravel(), (offsets + lasts + 1).ravel())
-            rows = np.empty((len(layout[0]), WIDTH))
+            layout = WindowLayout(
+                starts=(offsets + starts[lasts]).ravel(), ends=(offsets + lasts + 1).ravel()
+            )
+            rows = np.empty((len(layout.starts), WIDTH))
             with running(n_jobs, verbose, "rolling_trend", "windows") as run:
                 x_column = to_column(np.tile(x[order], len(offsets)))
-                options.run((to_column(y), x_column, None, layout), rows, run)
+                options.run(SeriesTable(to_column(y), x_column, layout), rows, run)
             return np.moveaxis(rows.reshape(*y.shape[:-1], len(lasts), WIDTH), -2, series.axis)
 
         return split_fields(series.apply(roll, steps))

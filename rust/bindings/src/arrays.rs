@@ -1,28 +1,22 @@
-//! Views of NumPy arrays in the core's terms. Every array is contiguous, aligned and native.
+//! The data arguments of `_arguments.py`, and their views in the core's terms.
+//!
+//! An argument keeps its NumPy arrays borrowed, and its view can be used without the GIL. Every array
+//! is contiguous, aligned and in native byte order.
 
 use fastrobust_core::batch::{Column, Layout, Table, Values};
-use fastrobust_core::linear::{Dense, Design, Matrix, Responses, Sparse};
-use fastrobust_core::parallel::Context;
-use fastrobust_core::regression::Linear;
+use fastrobust_core::linear::{Dense, Matrix, Sparse};
+use fastrobust_core::regression::{Columns, Input, IntegerColumn};
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::execute::exception;
+use crate::tags::{kind_of, unknown};
 
-pub type Mask<'py> = Bound<'py, PyArray1<bool>>;
 pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
-type Integers<'py> = PyReadonlyArray1<'py, i64>;
+pub type Integers<'py> = PyReadonlyArray1<'py, i64>;
+pub type OwnedArray<T> = Py<PyArray1<T>>;
 
-/// The value that an option's name stands for.
-pub fn choice<T: Copy>(name: &Bound<PyAny>, choices: &[(&str, T)]) -> PyResult<T> {
-    let name: String = name.extract()?;
-    let found = choices.iter().find(|choice| choice.0 == name);
-    found
-        .map(|choice| choice.1)
-        .ok_or_else(|| PyValueError::new_err(format!("unknown option {name:?}")))
-}
-
+/// The array's dtype is the tag.
 #[derive(FromPyObject)]
 enum ValuesArgument<'py> {
     Double(Floats<'py>),
@@ -30,145 +24,205 @@ enum ValuesArgument<'py> {
     Integer(Integers<'py>),
 }
 
-/// Values, and what was taken off them.
 #[derive(FromPyObject)]
-struct ColumnArgument<'py>(ValuesArgument<'py>, i128);
+pub struct ColumnArgument<'py> {
+    values: ValuesArgument<'py>,
+    offset: i128,
+}
 
 impl ColumnArgument<'_> {
-    fn view(&self) -> PyResult<Column<'_>> {
-        let values = match &self.0 {
+    pub fn view(&self) -> PyResult<Column<'_>> {
+        let values = match &self.values {
             ValuesArgument::Double(values) => Values::Double(values.as_slice()?),
             ValuesArgument::Single(values) => Values::Single(values.as_slice()?),
             ValuesArgument::Integer(values) => Values::Integer(values.as_slice()?),
         };
         Ok(Column {
             values,
-            offset: self.1,
+            offset: self.offset,
         })
     }
 }
 
 #[derive(FromPyObject)]
-enum LayoutArgument<'py> {
-    Axis(usize, usize, usize),
-    Windows(Integers<'py>, Integers<'py>),
-    Groups(Integers<'py>, usize),
+pub struct AxisLayout {
+    outer: usize,
+    length: usize,
+    inner: usize,
 }
 
-/// y, x, the seasons, and the layout.
 #[derive(FromPyObject)]
-pub struct TableArgument<'py>(
-    ColumnArgument<'py>,
-    ColumnArgument<'py>,
-    Option<Integers<'py>>,
-    LayoutArgument<'py>,
-);
+pub struct GroupLayout<'py> {
+    of_row: Integers<'py>,
+    groups: usize,
+}
+
+#[derive(FromPyObject)]
+pub struct WindowLayout<'py> {
+    starts: Integers<'py>,
+    ends: Integers<'py>,
+}
+
+impl GroupLayout<'_> {
+    pub fn view(&self) -> PyResult<Layout<'static>> {
+        Layout::groups(self.of_row.as_slice()?, self.groups).map_err(exception)
+    }
+}
+
+enum LayoutArgument<'py> {
+    Axis(AxisLayout),
+    Groups(GroupLayout<'py>),
+    Windows(WindowLayout<'py>),
+}
+
+impl<'py> LayoutArgument<'py> {
+    fn read(layout: &Bound<'py, PyAny>) -> PyResult<Self> {
+        match &*kind_of(layout)? {
+            "axis" => layout.extract().map(Self::Axis),
+            "groups" => layout.extract().map(Self::Groups),
+            "windows" => layout.extract().map(Self::Windows),
+            other => Err(unknown(other)),
+        }
+    }
+
+    fn view(&self) -> PyResult<Layout<'_>> {
+        match self {
+            Self::Axis(axis) => Ok(Layout::Axis {
+                outer: axis.outer,
+                len: axis.length,
+                inner: axis.inner,
+            }),
+            Self::Groups(groups) => groups.view(),
+            Self::Windows(windows) => Ok(Layout::Windows {
+                starts: windows.starts.as_slice()?,
+                ends: windows.ends.as_slice()?,
+            }),
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct TableArgument<'py> {
+    y: ColumnArgument<'py>,
+    x: ColumnArgument<'py>,
+    #[pyo3(from_py_with = LayoutArgument::read)]
+    layout: LayoutArgument<'py>,
+    seasons: Option<Integers<'py>>,
+}
 
 impl TableArgument<'_> {
     pub fn view(&self) -> PyResult<Table<'_>> {
-        let Self(y, x, seasons, layout) = self;
-        let layout = match *layout {
-            LayoutArgument::Axis(outer, len, inner) => Layout::Axis { outer, len, inner },
-            LayoutArgument::Groups(ref groups, count) => {
-                Layout::groups(groups.as_slice()?, count).map_err(exception)?
-            }
-            LayoutArgument::Windows(ref starts, ref ends) => Layout::Windows {
-                starts: starts.as_slice()?,
-                ends: ends.as_slice()?,
-            },
-        };
-        let seasons = seasons.as_ref().map(Integers::as_slice).transpose()?;
         Ok(Table {
-            y: y.view()?,
-            x: x.view()?,
-            seasons,
-            layout,
+            y: self.y.view()?,
+            x: self.x.view()?,
+            seasons: self.seasons.as_ref().map(Integers::as_slice).transpose()?,
+            layout: self.layout.view()?,
         })
     }
 }
 
 #[derive(FromPyObject)]
+pub struct DenseMatrix<'py, T: Element> {
+    values: PyReadonlyArray2<'py, T>,
+}
+
+impl<T: Element + Clone> DenseMatrix<'_, T> {
+    fn view<'a>(
+        &'a self,
+        build: fn(usize, usize, Dense<'a, T>) -> Matrix<'a>,
+    ) -> PyResult<Matrix<'a>> {
+        let dense = Dense {
+            values: self.values.as_slice()?.into(),
+            column_major: self.values.is_fortran_contiguous(),
+        };
+        Ok(build(self.values.shape()[0], self.values.shape()[1], dense))
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct SparseMatrix<'py> {
+    row_starts: Integers<'py>,
+    columns: PyReadonlyArray1<'py, u32>,
+    values: Floats<'py>,
+    width: usize,
+}
+
 pub enum MatrixArgument<'py> {
-    Double(PyReadonlyArray2<'py, f64>),
-    Single(PyReadonlyArray2<'py, f32>),
-    /// CSR's `indptr`, `indices` and `data`, and the number of columns.
-    Sparse(
-        Integers<'py>,
-        PyReadonlyArray1<'py, u32>,
-        Floats<'py>,
-        usize,
-    ),
+    Double(DenseMatrix<'py, f64>),
+    Single(DenseMatrix<'py, f32>),
+    Sparse(SparseMatrix<'py>),
 }
 
-fn dense<'a, T: Element + Clone>(array: &'a PyReadonlyArray2<T>) -> PyResult<Dense<'a, T>> {
-    Ok(Dense {
-        values: array.as_slice()?.into(),
-        column_major: array.is_fortran_contiguous(),
-    })
-}
+impl<'py> MatrixArgument<'py> {
+    pub fn read(matrix: &Bound<'py, PyAny>) -> PyResult<Self> {
+        match &*kind_of(matrix)? {
+            "float64" => matrix.extract().map(Self::Double),
+            "float32" => matrix.extract().map(Self::Single),
+            "sparse" => matrix.extract().map(Self::Sparse),
+            other => Err(unknown(other)),
+        }
+    }
 
-impl MatrixArgument<'_> {
     pub fn view(&self) -> PyResult<Matrix<'_>> {
-        Ok(match self {
-            Self::Double(array) => {
-                Matrix::double(array.shape()[0], array.shape()[1], dense(array)?)
+        match self {
+            Self::Double(dense) => dense.view(Matrix::double),
+            Self::Single(dense) => dense.view(Matrix::single),
+            Self::Sparse(sparse) => {
+                let entries = Sparse {
+                    row_starts: sparse.row_starts.as_slice()?.into(),
+                    columns: sparse.columns.as_slice()?.into(),
+                    values: sparse.values.as_slice()?.into(),
+                };
+                Ok(Matrix::sparse(sparse.width, entries))
             }
-            Self::Single(array) => {
-                Matrix::single(array.shape()[0], array.shape()[1], dense(array)?)
-            }
-            Self::Sparse(starts, columns, values, width) => Matrix::sparse(
-                *width,
-                Sparse {
-                    row_starts: starts.as_slice()?.into(),
-                    columns: columns.as_slice()?.into(),
-                    values: values.as_slice()?.into(),
-                },
-            ),
-        })
+        }
     }
 }
 
-/// The targets one after another, the number of rows, the weights, and the precisions of X and y.
 #[derive(FromPyObject)]
-pub struct ResponsesArgument<'py>(Floats<'py>, usize, Option<Floats<'py>>, (Vec<f64>, f64));
+struct IntegerColumnArgument<'py> {
+    column: usize,
+    values: Integers<'py>,
+    offset: i128,
+}
 
-impl ResponsesArgument<'_> {
-    pub fn view(&self) -> PyResult<ResponsesView<'_>> {
-        let Self(y, rows, weights, (x_epsilons, y_epsilon)) = self;
-        let y = y.as_slice()?;
-        let weights = weights.as_ref().map(Floats::as_slice).transpose()?;
-        Ok(ResponsesView {
-            y,
-            rows: *rows,
-            weights,
-            x_epsilons,
-            y_epsilon: *y_epsilon,
+#[derive(FromPyObject)]
+pub struct ColumnsArgument<'py> {
+    #[pyo3(from_py_with = MatrixArgument::read)]
+    floats: MatrixArgument<'py>,
+    integers: Vec<IntegerColumnArgument<'py>>,
+    epsilons: Vec<f64>,
+}
+
+impl ColumnsArgument<'_> {
+    pub fn view(&self) -> PyResult<Columns<'_>> {
+        let mut columns = Columns::of_floats(self.floats.view()?, &self.epsilons);
+        for integers in &self.integers {
+            columns.integers.push(IntegerColumn {
+                column: integers.column,
+                values: integers.values.as_slice()?,
+                offset: integers.offset,
+            });
+        }
+        Ok(columns)
+    }
+}
+
+#[derive(FromPyObject)]
+pub struct InputArgument<'py> {
+    x: ColumnsArgument<'py>,
+    y: ColumnsArgument<'py>,
+    weights: Option<Floats<'py>>,
+    sigma: Option<Floats<'py>>,
+}
+
+impl InputArgument<'_> {
+    pub fn view(&self) -> PyResult<Input<'_>> {
+        Ok(Input {
+            x: self.x.view()?,
+            y: self.y.view()?,
+            weights: self.weights.as_ref().map(Floats::as_slice).transpose()?,
+            sigma: self.sigma.as_ref().map(Floats::as_slice).transpose()?,
         })
-    }
-}
-
-/// The same, for use without the GIL.
-pub struct ResponsesView<'a> {
-    y: &'a [f64],
-    rows: usize,
-    weights: Option<&'a [f64]>,
-    x_epsilons: &'a [f64],
-    y_epsilon: f64,
-}
-
-impl<'a> ResponsesView<'a> {
-    pub fn read(&self, context: &Context) -> fastrobust_core::Result<Responses<'a>> {
-        Responses::new(context, self.rows, self.y, self.weights, self.y_epsilon)
-    }
-
-    /// Their regression on a matrix.
-    pub fn linear(
-        &self,
-        context: &Context,
-        matrix: Matrix<'a>,
-        intercept: bool,
-    ) -> fastrobust_core::Result<Linear<'a>> {
-        let design = Design::new(context, matrix, intercept, self.x_epsilons)?;
-        Ok(Linear::new(design, self.read(context)?))
     }
 }

@@ -7,14 +7,25 @@ use fastrobust_core::{Error, Result};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+use crate::reports::TrialReport;
 use crate::shutdown::{call_python, unless_exiting};
 
 /// Waking a pool takes tens of microseconds, so shorter work than this stays on the caller's thread.
 const POOL_FROM_NANOSECONDS: usize = 400_000;
 
-/// `n_jobs`, and a function that hears `(done, total)`.
+pyo3::create_exception!(
+    fastrobust._native,
+    NoConsensus,
+    PyValueError,
+    "No trial found an inlier. Its argument is a `TrialReport`."
+);
+
 #[derive(FromPyObject)]
-pub struct Run(Option<i64>, Option<Py<PyAny>>);
+pub struct Run {
+    n_jobs: Option<i64>,
+    /// Is called with the steps done and the steps expected.
+    progress: Option<Py<PyAny>>,
+}
 
 impl Run {
     /// `nanoseconds` is a rough guess at how long the work takes on one thread.
@@ -24,7 +35,7 @@ impl Run {
         nanoseconds: usize,
         work: impl FnOnce(&Context) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let Self(n_jobs, progress) = self;
+        let Self { n_jobs, progress } = self;
         let report = |py: Python, (done, total): (u64, u64)| match progress {
             Some(progress) => progress.call1(py, (done, total)).map(drop),
             None => Ok(()),
@@ -57,6 +68,7 @@ impl Run {
 pub fn exception(error: Error) -> PyErr {
     match error {
         Error::Invalid(message) => PyValueError::new_err(message),
+        Error::NoConsensus(counts) => NoConsensus::new_err(TrialReport::from(counts)),
         Error::OutOfMemory => PyMemoryError::new_err(error.to_string()),
         Error::Cancelled => PyKeyboardInterrupt::new_err(error.to_string()),
         Error::Callback(cause) => cause.downcast().map_or_else(

@@ -1,42 +1,51 @@
-//! `fastrobust._native`: arrays in, arrays out. The Python package has validated every argument.
+//! `fastrobust._native`. Its arguments are the named tuples of `_arguments.py`, which the Python
+//! package has validated, and its results are arrays or classes with named fields.
 
 mod arrays;
+mod callbacks;
+mod comparison;
 mod estimators;
 mod execute;
-mod python_model;
-mod ransac;
+mod groups;
+mod regression;
+mod reports;
 mod series;
 mod shapes;
 mod shutdown;
+mod tags;
 mod uncertainty;
 
 /// The Rust core of fastrobust. Private: use the names in `fastrobust`.
 // The pool is looked up under the GIL, so a free-threaded Python must turn it on.
 #[pyo3::pymodule(gil_used = true)]
 mod _native {
-    use fastrobust_core::batch::Line;
+    use fastrobust_core::batch::LineFit;
     use fastrobust_core::trend::{Status, Trend};
     use pyo3::prelude::*;
 
     #[pymodule_export]
-    const LINE_FIELDS: &[&str] = Line::FIELDS;
+    const LINE_FIELDS: &[&str] = LineFit::FIELDS;
     #[pymodule_export]
     const TREND_FIELDS: &[&str] = Trend::FIELDS;
     #[pymodule_export]
     const TREND_STATUSES: [&str; 4] = Status::NAMES;
 
     #[pymodule_export]
-    use crate::estimators::{
-        all_finite, bisquare_reach, fit_groups, fit_mm, fit_theil_sen, predict,
-    };
+    use crate::comparison::{ComparisonReport, passing_bablok, resample_passing_bablok};
     #[pymodule_export]
-    use crate::ransac::{ransac_linear, ransac_python};
+    use crate::estimators::bisquare_tuning_constant;
     #[pymodule_export]
-    use crate::series::{
-        passing_bablok, repeated_median, resample_passing_bablok, theil_sen, trend,
-    };
+    use crate::execute::NoConsensus;
     #[pymodule_export]
-    use crate::shapes::{find_shapes, shape_distances};
+    use crate::groups::{GroupsReport, fit_groups};
+    #[pymodule_export]
+    use crate::regression::{all_finite, fit, fit_external, predict};
+    #[pymodule_export]
+    use crate::reports::{EquationReport, ExternalFitReport, FitReport, TrialReport};
+    #[pymodule_export]
+    use crate::series::{repeated_median, theil_sen, trend};
+    #[pymodule_export]
+    use crate::shapes::{ShapeReport, find_all_shapes, find_shape, shape_distances};
     #[pymodule_export]
     use crate::uncertainty::{noise_of, sandwich, theil_sen_influences};
 

@@ -1,30 +1,37 @@
 //! The functions of one or many series. Each writes a row of `out` per series.
 
-use fastrobust_core::batch::{self, Series, Table, Values};
-use fastrobust_core::rank::{self, Intercept, PassingBablok};
+use fastrobust_core::batch::{self, Table};
+use fastrobust_core::rank::Intercept;
 use fastrobust_core::trend::{Alternative, Correction, TrendSettings};
 use numpy::PyReadwriteArray2;
 use pyo3::prelude::*;
 
-use crate::arrays::{TableArgument, choice};
+use crate::arrays::TableArgument;
 use crate::execute::Run;
+use crate::tags::choice;
 
-type Out<'py> = PyReadwriteArray2<'py, f64>;
+pub type Out<'py> = PyReadwriteArray2<'py, f64>;
 
-/// A guess at the time that all series take, at so many nanoseconds a row.
-fn effort(table: &Table, per_row: usize) -> usize {
+/// Selecting a slope takes roughly this many nanoseconds a row.
+const NANOSECONDS_PER_ROW: usize = 40;
+
+/// Roughly how long it takes to select one slope in each series. Windows overlap, so their rows are
+/// counted from the length of the last one.
+pub fn slope_nanoseconds(table: &Table) -> usize {
     let count = table.layout.count();
     count.checked_sub(1).map_or(0, |last| {
-        (count + table.y.count()).max(count * table.layout.len(last) / 2) * per_row
+        (count + table.y.count()).max(count * table.layout.len(last) / 2) * NANOSECONDS_PER_ROW
     })
 }
 
-fn intercept(separate: bool) -> Intercept {
-    if separate {
-        Intercept::Separate
-    } else {
-        Intercept::Joint
-    }
+fn intercept_named(name: &Bound<PyAny>) -> PyResult<Intercept> {
+    choice(
+        name,
+        &[
+            ("separate", Intercept::Separate),
+            ("joint", Intercept::Joint),
+        ],
+    )
 }
 
 #[pyfunction]
@@ -32,14 +39,14 @@ pub fn theil_sen(
     py: Python,
     table: TableArgument,
     mut out: Out,
-    separate: bool,
+    #[pyo3(from_py_with = intercept_named)] intercept: Intercept,
     quantile: f64,
     run: Run,
 ) -> PyResult<()> {
     let table = table.view()?;
     let out = bytemuck::cast_slice_mut(out.as_slice_mut()?);
-    run.execute(py, effort(&table, 40), |context| {
-        batch::theil_sen(context, &table, intercept(separate), quantile, out)
+    run.execute(py, slope_nanoseconds(&table), |context| {
+        batch::theil_sen(context, &table, intercept, quantile, out)
     })
 }
 
@@ -48,13 +55,13 @@ pub fn repeated_median(
     py: Python,
     table: TableArgument,
     mut out: Out,
-    separate: bool,
+    #[pyo3(from_py_with = intercept_named)] intercept: Intercept,
     run: Run,
 ) -> PyResult<()> {
     let table = table.view()?;
     let out = bytemuck::cast_slice_mut(out.as_slice_mut()?);
-    run.execute(py, effort(&table, 80), |context| {
-        batch::repeated_median(context, &table, intercept(separate), out)
+    run.execute(py, 2 * slope_nanoseconds(&table), |context| {
+        batch::repeated_median(context, &table, intercept, out)
     })
 }
 
@@ -119,68 +126,7 @@ pub fn trend(
     };
     let table = table.view()?;
     let out = bytemuck::cast_slice_mut(out.as_slice_mut()?);
-    run.execute(py, effort(&table, 40), |context| {
+    run.execute(py, slope_nanoseconds(&table), |context| {
         batch::trend(context, &table, settings, period, out)
     })
-}
-
-/// Returns the slope and the intercept, each with its limits, and the cusum statistic. The method
-/// is the equivariant one if it has its `quantile_95`.
-#[pyfunction]
-pub fn passing_bablok(
-    py: Python,
-    table: TableArgument,
-    quantile: f64,
-    quantile_95: Option<f64>,
-    run: Run,
-) -> PyResult<([f64; 3], [f64; 3], f64)> {
-    let table = table.view()?;
-    let method = quantile_95.map_or(PassingBablok::Classical { quantile }, |quantile_95| {
-        PassingBablok::Equivariant {
-            quantile,
-            quantile_95,
-        }
-    });
-    let fit = run.execute(py, effort(&table, 40), |context| {
-        let mut series = Series::default();
-        table.load(context, 0, &mut series)?;
-        let (points, origin) = series.complete_points();
-        rank::passing_bablok(context, points, origin, are_single(&table), method)
-    })?;
-    Ok((fit.slope, fit.intercept, fit.cusum))
-}
-
-/// Writes the slope and the intercept of each resample. A `sign` selects the equivariant method.
-#[pyfunction]
-pub fn resample_passing_bablok(
-    py: Python,
-    table: TableArgument,
-    mut out: Out,
-    sign: Option<f64>,
-    seed: u64,
-    run: Run,
-) -> PyResult<()> {
-    let (table, (out, _)) = (table.view()?, out.as_slice_mut()?.as_chunks_mut());
-    run.execute(
-        py,
-        effort(&table, 40).saturating_mul(out.len()),
-        |context| {
-            let mut series = Series::default();
-            table.load(context, 0, &mut series)?;
-            let (points, origin) = series.complete_points();
-            rank::resample_passing_bablok(
-                context,
-                points,
-                origin,
-                are_single(&table),
-                sign,
-                seed,
-                out,
-            )
-        },
-    )
-}
-
-fn are_single(table: &Table) -> [bool; 2] {
-    [table.x, table.y].map(|column| matches!(column.values, Values::Single(_)))
 }

@@ -8,11 +8,13 @@ use fastrobust_core::shapes::{
 use numpy::{IntoPyArray, PyReadwriteArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{Mask, MatrixArgument, choice};
+use crate::arrays::{MatrixArgument, OwnedArray};
 use crate::execute::Run;
+use crate::tags::choice;
 
-/// The point, the axis and the radius.
-type Parts = ([f64; 3], [f64; 3], f64);
+/// Rough times on one thread, which only decide whether to wake the pool.
+const SEARCH_NANOSECONDS_PER_POINT: usize = 200;
+const DISTANCE_NANOSECONDS_PER_POINT: usize = 5;
 
 /// What can be done with one kind of shape.
 #[derive(Clone, Copy)]
@@ -45,85 +47,136 @@ impl Kind {
 
 #[derive(FromPyObject)]
 pub struct ShapeOptions {
+    #[pyo3(from_py_with = Kind::named)]
+    kind: Kind,
     threshold: Option<f64>,
-    direction: Option<([f64; 3], f64)>,
-    radius: (f64, f64),
+    direction: Option<[f64; 3]>,
+    min_cosine: f64,
+    min_radius: f64,
+    max_radius: f64,
     max_trials: u64,
     stop_probability: f64,
     seed: u64,
     epsilon: f64,
 }
 
-/// A figure, its inliers, its threshold, and the trials that it took.
-type Report<'py> = (Parts, Mask<'py>, f64, u64);
-
-/// `several` is the most shapes and their fewest points, or `None` for just the best one.
-#[pyfunction]
-pub fn find_shapes<'py>(
-    py: Python<'py>,
-    #[pyo3(from_py_with = Kind::named)] kind: Kind,
-    points: MatrixArgument,
-    options: ShapeOptions,
-    several: Option<(usize, usize)>,
-    run: Run,
-) -> PyResult<Vec<Report<'py>>> {
-    let ShapeOptions {
-        threshold,
-        direction,
-        radius,
-        max_trials,
-        stop_probability,
-        seed,
-        epsilon,
-    } = options;
-    let limits = Limits {
-        max_trials,
-        stop_probability,
-        seed,
-        ..Limits::default()
-    };
-    let points = points.view()?;
-    let settings = ShapeSettings {
-        threshold,
-        constraints: Constraints { direction, radius },
-        limits,
-        epsilon,
-    };
-    let found = run.execute(py, 200 * points.rows(), |context| {
-        let cloud = Cloud::new(context, &points)?;
-        match several {
-            Some((most, least_points)) => (kind.find_all)(&cloud, settings, most, least_points),
-            None => Ok(Vec::from_iter((kind.find_one)(&cloud, settings)?)),
+impl ShapeOptions {
+    fn settings(&self) -> ShapeSettings {
+        ShapeSettings {
+            threshold: self.threshold,
+            constraints: Constraints {
+                direction: self.direction.map(|direction| (direction, self.min_cosine)),
+                radius: (self.min_radius, self.max_radius),
+            },
+            limits: Limits {
+                max_trials: self.max_trials,
+                stop_probability: self.stop_probability,
+                seed: self.seed,
+                ..Limits::default()
+            },
+            epsilon: self.epsilon,
         }
-    })?;
-    let report = |Found {
-                      figure,
-                      inliers,
-                      threshold,
-                      trials,
-                      ..
-                  }| {
-        (
-            (figure.point, figure.axis, figure.radius),
-            inliers.into_pyarray(py),
-            threshold,
-            trials,
-        )
-    };
-    Ok(found.into_iter().map(report).collect())
+    }
+}
+
+#[pyclass(frozen, get_all, module = "fastrobust._native")]
+pub struct ShapeReport {
+    point: [f64; 3],
+    axis: [f64; 3],
+    radius: f64,
+    inliers: OwnedArray<bool>,
+    threshold: f64,
+    trials: u64,
+}
+
+impl ShapeReport {
+    fn new(py: Python, found: Found) -> Self {
+        let Figure {
+            point,
+            axis,
+            radius,
+        } = found.figure;
+        Self {
+            point,
+            axis,
+            radius,
+            inliers: found.inliers.into_pyarray(py).unbind(),
+            threshold: found.threshold,
+            trials: found.trials,
+        }
+    }
+}
+
+#[pyfunction]
+pub fn find_shape(
+    py: Python,
+    #[pyo3(from_py_with = MatrixArgument::read)] points: MatrixArgument,
+    options: ShapeOptions,
+    run: Run,
+) -> PyResult<Option<ShapeReport>> {
+    let points = points.view()?;
+    let found = run.execute(
+        py,
+        SEARCH_NANOSECONDS_PER_POINT * points.rows(),
+        |context| (options.kind.find_one)(&Cloud::new(context, &points)?, options.settings()),
+    )?;
+    Ok(found.map(|found| ShapeReport::new(py, found)))
+}
+
+#[pyfunction]
+pub fn find_all_shapes(
+    py: Python,
+    #[pyo3(from_py_with = MatrixArgument::read)] points: MatrixArgument,
+    options: ShapeOptions,
+    max_shapes: usize,
+    min_points: usize,
+    run: Run,
+) -> PyResult<Vec<ShapeReport>> {
+    let points = points.view()?;
+    let found = run.execute(
+        py,
+        SEARCH_NANOSECONDS_PER_POINT * points.rows(),
+        |context| {
+            (options.kind.find_all)(
+                &Cloud::new(context, &points)?,
+                options.settings(),
+                max_shapes,
+                min_points,
+            )
+        },
+    )?;
+    Ok(found
+        .into_iter()
+        .map(|found| ShapeReport::new(py, found))
+        .collect())
+}
+
+#[derive(FromPyObject)]
+pub struct FigureArgument {
+    #[pyo3(from_py_with = Kind::named)]
+    kind: Kind,
+    point: [f64; 3],
+    axis: [f64; 3],
+    radius: f64,
 }
 
 #[pyfunction]
 pub fn shape_distances(
     py: Python,
-    #[pyo3(from_py_with = Kind::named)] kind: Kind,
-    points: MatrixArgument,
-    figure: Parts,
+    #[pyo3(from_py_with = MatrixArgument::read)] points: MatrixArgument,
+    figure: FigureArgument,
     mut out: PyReadwriteArray1<f64>,
     run: Run,
 ) -> PyResult<()> {
-    let (points, out, (point, axis, radius)) = (points.view()?, out.as_slice_mut()?, figure);
-    run.execute(py, 5 * out.len(), |context| {
+    let points = points.view()?;
+    let out = out.as_slice_mut()?;
+    let FigureArgument {
+        kind,
+        point,
+        axis,
+        radius,
+    } = figure;
+    run.execute(py, DISTANCE_NANOSECONDS_PER_POINT * out.len(), |context| {
         (kind.distances)(
             &Cloud::new(context, &points)?,
             &Figure {

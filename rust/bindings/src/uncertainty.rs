@@ -1,12 +1,11 @@
 //! The native half of `summarize`.
 
-use fastrobust_core::linear::Design;
-use fastrobust_core::regression;
+use fastrobust_core::regression::{self, Dataset, Preparation};
 use fastrobust_core::robust::{self, Psi};
 use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::arrays::{Floats, MatrixArgument};
+use crate::arrays::{Floats, InputArgument};
 use crate::execute::Run;
 
 type Vector<'py> = Bound<'py, PyArray1<f64>>;
@@ -46,17 +45,22 @@ pub enum PsiArgument {
     },
 }
 
-/// The three triangles of [`robust::Sandwich`], and the column, origin and factor of each feature.
-type Triangles<'py> = ([Vector<'py>; 3], Vec<(usize, f64, f64)>);
+/// The three triangles of [`robust::Sandwich`], and the column, origin and factor of each feature; then
+/// the unit of the intercept, and the centres of X if the intercept is its first column.
+type Triangles<'py> = (
+    [Vector<'py>; 3],
+    Vec<(usize, f64, f64)>,
+    f64,
+    Option<Vec<f64>>,
+);
 
-/// `design` is whether there is an intercept, and the precisions of the columns. `residuals` come with
-/// their weights and their noise.
+/// `residuals` come with the rows that were excluded, and their noise.
 #[pyfunction]
 pub fn sandwich<'py>(
     py: Python<'py>,
-    matrix: MatrixArgument,
-    design: (bool, Vec<f64>),
-    residuals: (Floats, Option<Floats>, f64),
+    data: InputArgument,
+    intercept: bool,
+    residuals: (Floats, PyReadonlyArray1<bool>, f64),
     psi: PsiArgument,
     run: Run,
 ) -> PyResult<Triangles<'py>> {
@@ -73,36 +77,61 @@ pub fn sandwich<'py>(
         PsiArgument::Skipped { cut } => Psi::Skipped { cut },
         PsiArgument::Bisquare { reach } => Psi::Bisquare { reach },
     };
-    let matrix = matrix.view()?;
-    let values = residuals.0.as_slice()?;
-    let noise = residuals.2;
-    let counts = residuals.1.as_ref().map(Floats::as_slice).transpose()?;
-    let (found, features) = run.execute(py, 15 * matrix.stored(), |context| {
-        let design = Design::new(context, matrix, design.0, &design.1)?;
-        Ok((
-            robust::sandwich(context, &design, values, counts, psi, noise)?,
-            design.standardisation(),
-        ))
-    })?;
-    Ok((
-        [found.rising, found.falling, found.scores].map(|entries| entries.into_pyarray(py)),
-        features,
-    ))
+    let input = data.view()?;
+    let (values, excluded, noise) = (
+        residuals.0.as_slice()?,
+        residuals.1.as_slice()?,
+        residuals.2,
+    );
+    let (found, features, unit, centres) =
+        run.execute(py, 15 * input.x.floats.stored(), |context| {
+            let dataset = Dataset::prepare(
+                context,
+                &input,
+                Preparation {
+                    intercept,
+                    may_shift_y: true,
+                },
+            )?;
+            let mut counts = dataset.weights().map(<[f64]>::to_vec);
+            for (row, _) in excluded.iter().enumerate().filter(|row| *row.1) {
+                counts.get_or_insert_with(|| vec![1.0; excluded.len()])[row] = 0.0;
+            }
+            let design = dataset.design(context)?;
+            let found = robust::sandwich(context, &design, values, counts.as_deref(), psi, noise)?;
+            Ok((
+                found,
+                design.standardisation(),
+                dataset.intercept_unit(),
+                dataset.x_centres().map(<[f64]>::to_vec),
+            ))
+        })?;
+    let triangles =
+        [found.rising, found.falling, found.scores].map(|entries| entries.into_pyarray(py));
+    Ok((triangles, features, unit, centres))
 }
 
-/// See [`regression::theil_sen_influences`].
+/// See [`regression::theil_sen_influences`]. The rows of weight 0 are left out.
 #[pyfunction]
 pub fn theil_sen_influences<'py>(
     py: Python<'py>,
-    matrix: MatrixArgument,
-    design: (bool, Vec<f64>),
+    data: InputArgument,
+    intercept: bool,
     residuals: Floats,
     run: Run,
 ) -> PyResult<(Vector<'py>, Vec<f64>)> {
-    let matrix = matrix.view()?;
+    let input = data.view()?;
     let residuals = residuals.as_slice()?;
-    let (influences, origins) = run.execute(py, 50 * matrix.stored(), |context| {
-        regression::theil_sen_influences(context, matrix, residuals, design.0, &design.1)
+    let (influences, origins) = run.execute(py, 50 * input.x.floats.stored(), |context| {
+        let dataset = Dataset::prepare(
+            context,
+            &input,
+            Preparation {
+                intercept,
+                may_shift_y: true,
+            },
+        )?;
+        regression::theil_sen_influences(context, &dataset, residuals)
     })?;
     Ok((influences.into_pyarray(py), origins))
 }

@@ -1,11 +1,16 @@
 //! The ways in which a computation can fail.
 
+use crate::TrialCounts;
+
 /// A failure, worded for the person who made the call.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The data or a parameter cannot be used. The text names the cause and the fix.
     #[error("{0}")]
     Invalid(String),
+    /// No trial of a search gave a valid fit with an inlier.
+    #[error("no trial found a valid consensus set")]
+    NoConsensus(TrialCounts),
     /// The system refused memory, or a thread's stack.
     #[error("not enough memory for this fit")]
     OutOfMemory,

@@ -16,5 +16,7 @@ pub mod robust;
 pub mod shapes;
 pub mod slopes;
 pub mod trend;
+mod trial_counts;
 
 pub use error::{Error, Result};
+pub use trial_counts::TrialCounts;

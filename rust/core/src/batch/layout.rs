@@ -53,6 +53,8 @@ impl Places<'_> {
 impl Layout<'_> {
     /// From each row's group, which must be below `count`. Rows keep their order within a group.
     pub fn groups(groups: &[i64], count: usize) -> Result<Self> {
+        // A counting sort. The counts go two places up, so that placing the rows, which advances each
+        // group's entry to its end, leaves the starts where they belong.
         let mut starts: Vec<usize> = zeroed_vec(count + 2)?;
         groups
             .iter()
@@ -86,26 +88,34 @@ impl Layout<'_> {
         }
     }
 
-    /// The places of a series in a column that has every series, and in one that they all share.
-    pub(super) fn places(&self, series: usize) -> [Places<'_>; 2] {
+    /// The rows of a group. Other layouts have none.
+    pub(super) fn group_rows(&self, group: usize) -> &[usize] {
+        match self {
+            Self::Groups { rows, starts } => &rows[starts[group]..starts[group + 1]],
+            _ => &[],
+        }
+    }
+
+    /// Where a series lies in a column that holds the values of all series.
+    pub(super) fn places(&self, series: usize) -> Places<'_> {
         match *self {
-            Self::Axis { len, inner, .. } => [
-                Places::Strided {
-                    start: series / inner * len * inner + series % inner,
-                    step: inner,
-                },
-                Places::Strided { start: 0, step: 1 },
-            ],
-            Self::Groups {
-                ref rows,
-                ref starts,
-            } => [Places::Listed(&rows[starts[series]..starts[series + 1]]); 2],
-            Self::Windows { starts, .. } => {
-                [Places::Strided {
-                    start: starts[series] as usize,
-                    step: 1,
-                }; 2]
-            }
+            Self::Axis { len, inner, .. } => Places::Strided {
+                start: series / inner * len * inner + series % inner,
+                step: inner,
+            },
+            Self::Groups { .. } => Places::Listed(self.group_rows(series)),
+            Self::Windows { starts, .. } => Places::Strided {
+                start: starts[series] as usize,
+                step: 1,
+            },
+        }
+    }
+
+    /// Where it lies in a column that all series of an axis share, such as their times.
+    pub(super) fn shared_places(&self, series: usize) -> Places<'_> {
+        match self {
+            Self::Axis { .. } => Places::Strided { start: 0, step: 1 },
+            _ => self.places(series),
         }
     }
 }

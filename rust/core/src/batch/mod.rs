@@ -1,6 +1,5 @@
 //! Many series in one call. An axis, groups and windows are all values plus a [`Layout`].
 
-mod integers;
 mod layout;
 mod regression;
 mod table;
@@ -13,13 +12,15 @@ use crate::parallel::{CHUNK, Context};
 use crate::rank::{self, Intercept};
 use crate::trend::{Season, Trend, TrendFinder, TrendSettings, WindowFinder};
 pub use layout::Layout;
-pub use regression::{Estimator, Regression};
+pub use regression::{GroupFit, GroupedRegression, Variables};
 pub use table::{Column, Series, Table, Values};
 
-/// Rows in one task. A series costs far more per row than a simple pass does.
+/// A task takes series until it has this many rows. That is fewer than in a simple pass, since a series
+/// costs far more per row.
 const TASK_ROWS: usize = CHUNK / 4;
 
-/// A task of sliding windows spans this many of their lengths, which repays its start from nothing.
+/// The first window of a task is computed from scratch, and the others are updated from it. So a task
+/// covers this many window lengths, which makes the first one a small part of its cost.
 const LENGTHS_PER_TASK: usize = 4;
 
 /// Such a task is long, so it looks for Ctrl-C after every so many windows.
@@ -41,7 +42,7 @@ fn for_each_series<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
     )
 }
 
-/// The same, where each series costs as much as so many `rows`.
+/// The same, with tasks sized by `rows_of`, which gives the cost of a series as a number of rows.
 fn in_tasks<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
     context: &Context,
     table: &Table,
@@ -82,7 +83,7 @@ fn in_tasks<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
 
 record! {
     /// A line through the `n` complete points of a series. Not every estimator has limits.
-    pub struct Line { slope, intercept, low_slope, high_slope, n }
+    pub struct LineFit { slope, intercept, low_slope, high_slope, n }
 }
 
 /// [`rank::theil_sen`] for each series.
@@ -91,14 +92,14 @@ pub fn theil_sen(
     table: &Table,
     method: Intercept,
     quantile: f64,
-    out: &mut [Line],
+    out: &mut [LineFit],
 ) -> Result<()> {
     for_each_series(context, table, out, || {
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
             let [slope, intercept, low_slope, high_slope] =
                 rank::theil_sen(context, points, origin, method, quantile)?;
-            Ok(Line {
+            Ok(LineFit {
                 slope,
                 intercept,
                 low_slope,
@@ -114,23 +115,24 @@ pub fn repeated_median(
     context: &Context,
     table: &Table,
     method: Intercept,
-    out: &mut [Line],
+    out: &mut [LineFit],
 ) -> Result<()> {
     for_each_series(context, table, out, || {
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
             let [slope, intercept] = rank::repeated_median(context, points, origin, method)?;
-            Ok(Line {
+            Ok(LineFit {
                 slope,
                 intercept,
                 n: points.len() as f64,
-                ..Line::NAN
+                ..LineFit::NAN
             })
         }
     })
 }
 
-/// With both a `period` and the table's seasons, those are numbered on through cycles of that period.
+/// The trend of each series. Seasons come from the table's labels, or from a `period` in rows. With both,
+/// the labels are calendar seasons that count on from year to year, and `period` is how many make a year.
 pub fn trend(
     context: &Context,
     table: &Table,

@@ -1,135 +1,131 @@
 //! One regression for each group of a table.
 
-use super::layout::{Layout, Places};
-use crate::linear::{Design, Matrix, Responses};
+use super::layout::Layout;
+use super::table::{Column, Values};
+use crate::linear::Matrix;
 use crate::numeric::try_collect;
 use crate::parallel::Context;
-use crate::regression::{
-    Linear, MmSettings, Settings, TheilSenSettings, fit_mm, fit_ransac, fit_theil_sen,
-};
+use crate::regression::{Columns, Equation, Estimator, Input, IntegerColumn};
 use crate::{Error, Result};
 
-/// Groups in one task.
-const TASK_GROUPS: usize = 8;
+/// A task fits this many groups, which for the smallest ones takes a few hundred microseconds.
+const GROUPS_PER_TASK: usize = 8;
 
-#[derive(Clone, Copy)]
-pub enum Estimator {
-    TheilSen {
-        max_sweeps: usize,
-        tolerance: f64,
-        seed: u64,
-    },
-    /// A sample may be a share of the group's rows instead.
-    Ransac {
-        settings: Settings,
-        sample_share: Option<f64>,
-    },
-    Mm(MmSettings),
-}
-
-pub struct Regression<'a> {
-    pub estimator: Estimator,
-    pub intercept: bool,
-    /// The features and then y, with NaN where a value is missing.
-    pub columns: &'a [&'a [f64]],
-    /// The relative precision in which the caller held each of them.
+/// Columns of a table. Their values are finite or missing.
+pub struct Variables<'a> {
+    pub columns: Vec<Column<'a>>,
+    /// For each column, the machine epsilon of the type in which the caller held it.
     pub epsilons: &'a [f64],
 }
 
-impl Regression<'_> {
-    /// Writes a row for each group: the coefficients, the intercept, the number of inliers, and the
-    /// number of complete rows. All but the last are NaN for a group that cannot be fitted.
-    pub fn fit_groups(&self, context: &Context, layout: &Layout, out: &mut [f64]) -> Result<()> {
-        let width = self.columns.len() + 2;
+pub struct GroupedRegression<'a> {
+    pub estimator: Estimator,
+    pub x: Variables<'a>,
+    pub y: Variables<'a>,
+}
+
+pub struct GroupFit {
+    /// The number of rows without a missing value.
+    pub rows: usize,
+    /// `None` if the estimator refuses those rows.
+    pub equation: Option<Equation>,
+    pub inliers: usize,
+}
+
+impl GroupedRegression<'_> {
+    pub fn fit_groups(&self, context: &Context, layout: &Layout) -> Result<Vec<GroupFit>> {
         let advance = context.take_over_progress(layout.count() as u64);
-        context.fill(out, TASK_GROUPS * width, |place, out| {
-            for (group, out) in (place.start / width..).zip(out.chunks_exact_mut(width)) {
-                let [Places::Listed(rows), _] = layout.places(group) else {
-                    continue;
-                };
-                let is_complete =
-                    |row: &usize| self.columns.iter().all(|column| !column[*row].is_nan());
-                let rows = try_collect(rows.iter().copied().filter(is_complete))?;
-                let values = try_collect(
-                    self.columns
-                        .iter()
-                        .flat_map(|column| rows.iter().map(|&row| column[row])),
-                )?;
-                out.fill(f64::NAN);
-                out[width - 1] = rows.len() as f64;
-                match self.fit(context, rows.len(), &values) {
-                    Ok(Some((terms, inliers))) => {
-                        out[..width - 2].copy_from_slice(&terms);
-                        out[width - 2] = inliers as f64;
-                    }
-                    Ok(None) | Err(Error::Invalid(_)) => {}
-                    Err(error) => return Err(error),
-                }
+        let tasks = context.map_ranges(layout.count(), GROUPS_PER_TASK, |groups| {
+            let fit = |group: usize| {
+                let fit = self.fit_group(context, layout.group_rows(group));
                 advance();
-            }
-            Ok(())
+                fit
+            };
+            groups.map(fit).collect::<Result<Vec<_>>>()
         })?;
-        Ok(())
+        let mut fits = Vec::new();
+        fits.try_reserve_exact(layout.count())?;
+        fits.extend(tasks.into_iter().flatten());
+        Ok(fits)
     }
 
-    fn fit(
-        &self,
-        context: &Context,
-        rows: usize,
-        values: &[f64],
-    ) -> Result<Option<(Vec<f64>, usize)>> {
-        if rows == 0 || values.iter().any(|value| value.is_infinite()) {
-            return Ok(None);
-        }
-        let ((x, y), intercept) = (values.split_at(values.len() - rows), self.intercept);
-        let matrix = Matrix::from_columns(rows, x);
-        let epsilons = (self.epsilons, self.epsilons[self.columns.len() - 1]);
-        let linear = |matrix| {
-            let responses = Responses::new(context, rows, y, None, epsilons.1)?;
-            Ok::<_, Error>(Linear::new(
-                Design::new(context, matrix, intercept, epsilons.0)?,
-                responses,
-            ))
+    fn fit_group(&self, context: &Context, rows: &[usize]) -> Result<GroupFit> {
+        let columns = || self.x.columns.iter().chain(&self.y.columns);
+        let is_complete = |row: &usize| columns().all(|column| !column.is_missing(*row));
+        let rows = try_collect(rows.iter().copied().filter(is_complete))?;
+        let unfitted = GroupFit {
+            rows: rows.len(),
+            equation: None,
+            inliers: 0,
         };
-        let count = |inliers: &[bool]| inliers.iter().filter(|&&is_inlier| is_inlier).count();
-        Ok(match self.estimator {
-            Estimator::TheilSen {
-                max_sweeps,
-                tolerance,
-                seed,
-            } => {
-                let settings = TheilSenSettings {
-                    intercept,
-                    max_sweeps,
-                    tolerance,
-                    seed,
-                    epsilons,
-                };
-                let fit = fit_theil_sen(context, matrix, y, settings)?;
-                Some((fit.terms, fit.inliers.as_deref().map_or(rows, count)))
-            }
-            Estimator::Ransac {
-                mut settings,
-                sample_share,
-            } => {
-                settings.min_samples = sample_share.map_or(settings.min_samples, |share| {
-                    (share * rows as f64).ceil() as usize
-                });
-                if settings.min_samples > rows {
-                    return Ok(None);
-                }
-                let outcome = fit_ransac(context, &linear(matrix)?, None, settings)?.0;
-                outcome
-                    .consensus
-                    .map(|found| (found.fit.terms, count(&found.inliers)))
-            }
-            Estimator::Mm(settings) => {
-                let fit = fit_mm(context, &linear(matrix)?, settings)?;
-                Some((
-                    fit.terms,
-                    fit.weights.iter().filter(|&&weight| weight > 0.0).count(),
-                ))
-            }
+        if rows.is_empty() {
+            return Ok(unfitted);
+        }
+        let x = Gathered::new(&self.x, &rows)?;
+        let y = Gathered::new(&self.y, &rows)?;
+        let input = Input {
+            x: x.columns(),
+            y: y.columns(),
+            weights: None,
+            sigma: None,
+        };
+        let dataset = self.estimator.prepare(context, &input)?;
+        match self.estimator.fit(context, &dataset, None) {
+            Ok(fit) => Ok(GroupFit {
+                equation: Some(dataset.equation(&fit.model)),
+                inliers: fit.inliers.iter().filter(|&&is_inlier| is_inlier).count(),
+                ..unfitted
+            }),
+            Err(Error::Invalid(_) | Error::NoConsensus(_)) => Ok(unfitted),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// A copy of some rows of the variables.
+struct Gathered<'a> {
+    source: &'a Variables<'a>,
+    floats: Matrix<'static>,
+    /// For each column, its exact values if it holds integers.
+    integers: Vec<Option<Vec<i64>>>,
+}
+
+impl<'a> Gathered<'a> {
+    fn new(source: &'a Variables, rows: &[usize]) -> Result<Self> {
+        let mut floats = Vec::new();
+        floats.try_reserve_exact(rows.len() * source.columns.len())?;
+        let mut integers = Vec::new();
+        for column in &source.columns {
+            floats.extend(rows.iter().map(|&row| column.rounded(row)));
+            integers.push(match column.values {
+                Values::Integer(values) => Some(try_collect(rows.iter().map(|&row| values[row]))?),
+                _ => None,
+            });
+        }
+        Ok(Self {
+            source,
+            floats: Matrix::from_columns(rows.len(), floats),
+            integers,
         })
+    }
+
+    fn columns(&self) -> Columns<'_> {
+        let integers = self
+            .integers
+            .iter()
+            .enumerate()
+            .filter_map(|(column, values)| {
+                let offset = self.source.columns[column].offset;
+                Some(IntegerColumn {
+                    column,
+                    values: values.as_deref()?,
+                    offset,
+                })
+            });
+        Columns {
+            floats: self.floats.view(),
+            integers: integers.collect(),
+            epsilons: self.source.epsilons,
+        }
     }
 }

@@ -1,19 +1,23 @@
 //! The caller's values, read one series at a time so that they are never converted whole.
 
-use super::integers::Frame;
 use super::layout::{Layout, Places};
 use crate::Result;
 use crate::error::{check_row_count, infinite_input};
+use crate::numeric::integers::OrderedIntegers;
 use crate::numeric::{Buffer, zeroed_vec};
 use crate::parallel::{CHUNK, Context};
 use crate::rank::Origin;
 use crate::slopes::Point;
 
+/// Marks a missing value among integers, as NumPy's NaT does.
+const MISSING_INTEGER: i64 = i64::MIN;
+
+/// Missing floats are NaN.
 #[derive(Clone, Copy)]
 pub enum Values<'a> {
     Double(&'a [f64]),
     Single(&'a [f32]),
-    /// Integers too large for a float. `i64::MIN` is a missing value.
+    /// Integers too large for a float. The least `i64` marks a missing one.
     Integer(&'a [i64]),
 }
 
@@ -33,15 +37,32 @@ impl Column<'_> {
         }
     }
 
-    /// Where a series of large integers lies among the floats.
-    fn frame(&self, places: Places, len: usize) -> Result<Frame> {
+    pub(super) fn is_missing(&self, row: usize) -> bool {
+        match self.values {
+            Values::Double(values) => values[row].is_nan(),
+            Values::Single(values) => values[row].is_nan(),
+            Values::Integer(values) => values[row] == MISSING_INTEGER,
+        }
+    }
+
+    /// The float nearest to a value.
+    pub(super) fn rounded(&self, row: usize) -> f64 {
+        match self.values {
+            Values::Double(values) => values[row],
+            Values::Single(values) => values[row].into(),
+            Values::Integer(values) => (self.offset + i128::from(values[row])) as f64,
+        }
+    }
+
+    /// How one series of this column becomes floats, if it holds large integers.
+    fn conversion(&self, places: Places, len: usize) -> Result<OrderedIntegers> {
         let Values::Integer(values) = self.values else {
-            return Ok(Frame::default());
+            return Ok(OrderedIntegers::default());
         };
         let mut known = zeroed_vec(len)?;
         places.zip(values, 0, &mut known, |out, value| *out = value);
-        known.retain(|&value| value != i64::MIN);
-        Frame::around(known)
+        known.retain(|&value| value != MISSING_INTEGER);
+        OrderedIntegers::new(known)
     }
 
     #[inline(always)]
@@ -49,7 +70,7 @@ impl Column<'_> {
         &self,
         places: Places,
         first: usize,
-        frame: &Frame,
+        conversion: &OrderedIntegers,
         out: &mut [Point],
         field: impl Fn(&mut Point) -> &mut f64,
     ) {
@@ -61,10 +82,10 @@ impl Column<'_> {
                 places.zip(values, first, out, |out, value| *field(out) = value.into())
             }
             Values::Integer(values) => places.zip(values, first, out, |out, value| {
-                *field(out) = if value == i64::MIN {
+                *field(out) = if value == MISSING_INTEGER {
                     f64::NAN
                 } else {
-                    frame.place(value)
+                    conversion.to_float(value)
                 };
             }),
         }
@@ -113,7 +134,7 @@ impl Series {
 }
 
 impl Table<'_> {
-    /// Whether each series is placed among the floats in a way of its own.
+    /// If so, each series gets an origin of its own.
     pub(super) fn has_large_integers(&self) -> bool {
         [self.x, self.y]
             .iter()
@@ -123,18 +144,19 @@ impl Table<'_> {
     pub fn load(&self, context: &Context, index: usize, series: &mut Series) -> Result<()> {
         let len = self.layout.len(index);
         check_row_count(len)?;
-        let [own, shared] = self.layout.places(index);
+        let own = self.layout.places(index);
+        let shared = self.layout.shared_places(index);
         let x_places = if self.x.count() == self.y.count() {
             own
         } else {
             shared
         };
-        let x_frame = self.x.frame(x_places, len)?;
-        let y_frame = self.y.frame(own, len)?;
+        let x_conversion = self.x.conversion(x_places, len)?;
+        let y_conversion = self.y.conversion(own, len)?;
         let origin = |column: Column, centre: i64| (column.offset + i128::from(centre)) as f64;
         series.origin = Origin {
-            x: origin(self.x, x_frame.centre),
-            y: origin(self.y, y_frame.centre),
+            x: origin(self.x, x_conversion.origin),
+            y: origin(self.y, y_conversion.origin),
         };
         if series.buffer.len() < len {
             series.buffer = Buffer::zeroed(len)?;
@@ -143,9 +165,9 @@ impl Table<'_> {
 
         let gaps = context.fill(&mut series.buffer[..len], CHUNK, |place, rows| {
             self.x
-                .read(x_places, place.start, &x_frame, rows, |row| &mut row.x);
+                .read(x_places, place.start, &x_conversion, rows, |row| &mut row.x);
             self.y
-                .read(own, place.start, &y_frame, rows, |row| &mut row.y);
+                .read(own, place.start, &y_conversion, rows, |row| &mut row.y);
             if rows
                 .iter()
                 .fold(true, |all, row| all & row.x.is_finite() & row.y.is_finite())

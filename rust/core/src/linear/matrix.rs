@@ -17,6 +17,15 @@ pub struct Dense<'a, T: Clone> {
     pub column_major: bool,
 }
 
+impl<T: Clone> Dense<'_, T> {
+    fn view(&self) -> Dense<'_, T> {
+        Dense {
+            values: Cow::Borrowed(&self.values),
+            column_major: self.column_major,
+        }
+    }
+}
+
 /// Compressed sparse rows, without duplicate entries.
 pub struct Sparse<'a> {
     pub row_starts: Cow<'a, [i64]>,
@@ -24,14 +33,14 @@ pub struct Sparse<'a> {
     pub values: Cow<'a, [f64]>,
 }
 
-enum Storage<'a> {
+pub(super) enum Storage<'a> {
     Double(Dense<'a, f64>),
     Single(Dense<'a, f32>),
     Sparse(Sparse<'a>),
 }
 
 pub struct Matrix<'a> {
-    storage: Storage<'a>,
+    pub(super) storage: Storage<'a>,
     rows: usize,
     columns: usize,
 }
@@ -71,6 +80,24 @@ impl<'a> Matrix<'a> {
                 column_major: true,
             },
         )
+    }
+
+    /// The same values, borrowed.
+    pub fn view(&self) -> Matrix<'_> {
+        let storage = match &self.storage {
+            Storage::Double(dense) => Storage::Double(dense.view()),
+            Storage::Single(dense) => Storage::Single(dense.view()),
+            Storage::Sparse(sparse) => Storage::Sparse(Sparse {
+                row_starts: Cow::Borrowed(&sparse.row_starts),
+                columns: Cow::Borrowed(&sparse.columns),
+                values: Cow::Borrowed(&sparse.values),
+            }),
+        };
+        Matrix {
+            storage,
+            rows: self.rows,
+            columns: self.columns,
+        }
     }
 
     pub fn rows(&self) -> usize {

@@ -2,6 +2,7 @@
 
 mod cross_products;
 mod design;
+mod editing;
 mod least_squares;
 mod matrix;
 mod prediction;

@@ -3,6 +3,7 @@
 mod buffer;
 mod counting_sort;
 mod exact;
+pub mod integers;
 pub mod lanes;
 mod minimise;
 mod random;

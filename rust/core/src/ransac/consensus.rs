@@ -83,7 +83,7 @@ fn optimise_locally<M: Model>(
     let min_inliers = search.sampler.size().min(model.unknowns());
     let max_refits = (REFIT_VALUES / (rows * model.unknowns()))
         .clamp(MIN_REFIT_LIMIT, MAX_REFIT_LIMIT)
-        .min(M::MOST_REFITS);
+        .min(M::MAX_REFITS);
     let mut inliers = zeroed_vec(rows)?;
     let count = model
         .mark_inliers(&trial.fit, threshold, &mut inliers)?

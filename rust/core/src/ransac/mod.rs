@@ -14,7 +14,7 @@ pub(crate) use consensus::find_consensus;
 pub use model::Support;
 pub(crate) use model::{Marked, Model, Proposal, Trial};
 pub use sampling::Sampler;
-pub use search::{Consensus, Counters, Limits, Outcome};
+pub use search::{Consensus, Limits, Outcome};
 pub(crate) use search::{Search, TASK_WORK};
 pub(crate) use shortlist::Shortlist;
 pub(crate) use stopping::trials_for;

@@ -38,12 +38,21 @@ pub(crate) struct Marked {
     pub has_changed: bool,
 }
 
+impl Marked {
+    pub fn merge(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            has_changed: self.has_changed | other.has_changed,
+        }
+    }
+}
+
 /// A kind of model, bound to its data.
 pub(crate) trait Model: Sync {
     type Fit: Clone + Send + Sync;
 
     /// A model whose refits are expensive may limit their number.
-    const MOST_REFITS: usize = usize::MAX;
+    const MAX_REFITS: usize = usize::MAX;
 
     /// The degrees of freedom that a fit uses up.
     fn unknowns(&self) -> usize;

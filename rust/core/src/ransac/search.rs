@@ -5,9 +5,9 @@
 
 use super::model::{Model, Proposal, Trial};
 use super::sampling::Sampler;
-use crate::Result;
 use crate::numeric::Random;
 use crate::parallel::Context;
+use crate::{Result, TrialCounts};
 
 /// The first batch of trials is small, since easy data needs few. Later ones double, up to a size at
 /// which the threads hardly wait for each other.
@@ -40,15 +40,6 @@ impl Default for Limits {
     }
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Counters {
-    pub trials: u64,
-    /// Trials that lost to the best so far.
-    pub no_inliers: u64,
-    pub invalid_data: u64,
-    pub invalid_model: u64,
-}
-
 pub struct Consensus<F> {
     pub fit: F,
     pub inliers: Vec<bool>,
@@ -58,7 +49,7 @@ pub struct Consensus<F> {
 pub struct Outcome<F> {
     /// `None` if no trial gave a valid fit with an inlier.
     pub consensus: Option<Consensus<F>>,
-    pub counters: Counters,
+    pub counters: TrialCounts,
     /// Whether a stop rule ended the search, rather than `max_trials` or `max_skips`.
     pub converged: bool,
 }
@@ -89,7 +80,7 @@ pub(crate) struct Search<'a, M> {
     pub model: &'a M,
     pub sampler: Sampler<'a>,
     pub limits: Limits,
-    counters: Counters,
+    counters: TrialCounts,
     needed: u64,
     batch: u64,
     largest_batch: u64,
@@ -102,7 +93,7 @@ impl<'a, M: Model> Search<'a, M> {
         Self {
             largest_batch: (BATCH_VALUES / values).clamp(FIRST_BATCH, LARGEST_BATCH),
             batch: FIRST_BATCH,
-            counters: Counters::default(),
+            counters: TrialCounts::default(),
             needed: u64::MAX,
             has_skipped_too_many: false,
             context,
@@ -136,7 +127,7 @@ impl<'a, M: Model> Search<'a, M> {
         while self.counters.trials < self.last_trial() && !self.has_skipped_too_many {
             self.context.check()?;
             self.context.expect_steps(self.last_trial());
-            if self.skips() > self.limits.max_skips {
+            if self.counters.skips() > self.limits.max_skips {
                 // scikit-learn counts the trial that finds the limit passed.
                 self.counters.trials += 1;
                 self.has_skipped_too_many = true;
@@ -160,10 +151,6 @@ impl<'a, M: Model> Search<'a, M> {
 
     fn last_trial(&self) -> u64 {
         self.needed.min(self.limits.max_trials)
-    }
-
-    fn skips(&self) -> u64 {
-        self.counters.no_inliers + self.counters.invalid_data + self.counters.invalid_model
     }
 
     fn run_batch(&mut self, scoring: &mut impl Scoring<M::Fit>) -> Result<()> {
@@ -192,7 +179,8 @@ impl<'a, M: Model> Search<'a, M> {
         let mut scores = scoring.score(&valid.collect::<Vec<_>>())?.into_iter();
 
         for proposal in proposals.into_iter().flatten() {
-            if self.counters.trials >= self.needed || self.skips() > self.limits.max_skips {
+            if self.counters.trials >= self.needed || self.counters.skips() > self.limits.max_skips
+            {
                 break;
             }
             self.counters.trials += 1;

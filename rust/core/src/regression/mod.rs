@@ -1,47 +1,27 @@
-//! The regression estimators: RANSAC with or without a threshold, MM, and Theil-Sen on a matrix.
+//! Robust regression on a matrix: RANSAC with or without a threshold, MM, and Theil-Sen.
+//!
+//! Every fit takes the same three steps. [`Estimator::prepare`] turns the caller's [`Input`] into a
+//! [`Dataset`], [`Estimator::fit`] gives a [`Fit`], and [`Dataset::equation`] converts its model to the
+//! caller's units.
+//!
+//! Imports point down this list: `estimator`; `ransac`, `mm` and `theil_sen`; `automatic`; `trials`;
+//! `fit`; `dataset`.
 
 mod automatic;
-mod finish;
-mod influence;
-mod learner;
-mod linear;
+mod dataset;
+mod estimator;
+mod fit;
 mod mm;
-mod objective;
-mod problem;
-mod screen;
-mod sweeps;
+mod ransac;
 mod theil_sen;
+mod trials;
 
-use crate::Result;
-use crate::parallel::Context;
-use crate::ransac::{Outcome, find_consensus};
-pub use automatic::Weighting;
-pub use influence::theil_sen_influences;
-pub use learner::{Callbacks, Learner, Loss};
-pub use linear::Linear;
-pub use mm::{MmFit, MmSettings, fit_mm};
-use problem::Problem;
-pub use problem::Settings;
-pub use theil_sen::{TheilSenFit, TheilSenSettings, fit_theil_sen};
-
-/// With callbacks, the context should have one thread; trials then run strictly one by one.
-pub fn fit_ransac<L: Learner>(
-    context: &Context,
-    learner: &L,
-    callbacks: Option<&dyn Callbacks<L::Fit>>,
-    settings: Settings,
-) -> Result<(Outcome<L::Fit>, Weighting)> {
-    let problem = Problem {
-        context,
-        learner,
-        callbacks,
-        settings,
-    };
-    match settings.threshold {
-        Some(threshold) => {
-            let search = problem.search(learner.responses().weights.as_deref())?;
-            Ok((find_consensus(search, threshold)?, Weighting::default()))
-        }
-        None => automatic::fit(&problem),
-    }
-}
+pub use dataset::{ColumnOrigin, Columns, Dataset, Equation, Input, IntegerColumn, Preparation};
+pub use estimator::{Estimator, Method};
+pub use fit::{Fit, SearchStats};
+pub use mm::MmOptions;
+pub use ransac::{
+    ExternalEstimator, ExternalFit, Guide, RansacOptions, SampleSize, fit_external, guide_external,
+};
+pub use theil_sen::{TheilSenOptions, theil_sen_influences};
+pub use trials::{Callbacks, Loss};

@@ -4,10 +4,10 @@ use crate::Result;
 use crate::numeric::try_collect;
 
 /// A value stands out if it has this share of the rows, and twice those of any other.
-const ATOM_SHARE: f64 = 0.05;
+const MIN_PILE_SHARE: f64 = 0.05;
 
 /// Among fewer different values than this, a common one is just a level of discrete data.
-const ATOM_AMONG: usize = 10;
+const MIN_LEVELS_FOR_PILE: usize = 10;
 
 pub(crate) struct Ties {
     /// The step to which most values were rounded, or 0.
@@ -15,7 +15,7 @@ pub(crate) struct Ties {
     /// Whether that step occurs twice. A single gap may as well be the way to a fill value.
     pub is_lattice: bool,
     /// A value that is far more common than any other: a floor, an idle reading, a stuck sensor.
-    pub atom: Option<f64>,
+    pub pile: Option<f64>,
 }
 
 impl Ties {
@@ -38,19 +38,19 @@ impl Ties {
             (0.0, false)
         };
 
-        let mut atom = None;
-        if levels.len() >= ATOM_AMONG && tied > 0 {
+        let mut pile = None;
+        if levels.len() >= MIN_LEVELS_FOR_PILE && tied > 0 {
             let (commonest, second, _) =
                 levels.select_nth_unstable_by_key(1, |level| std::cmp::Reverse(level.1));
             let (value, count) = commonest[0];
             let stands_out =
-                count > 2 * second.1 && count as f64 > ATOM_SHARE * values.len() as f64;
-            atom = stands_out.then_some(value);
+                count > 2 * second.1 && count as f64 > MIN_PILE_SHARE * values.len() as f64;
+            pile = stands_out.then_some(value);
         }
         Ok(Self {
             step,
             is_lattice,
-            atom,
+            pile,
         })
     }
 }
@@ -86,7 +86,7 @@ mod tests {
     fn finds_the_rounding_step_and_a_stuck_value() -> Result<()> {
         let quarters = Ties::of(&try_collect((0..90).map(|at| f64::from(at % 15) / 4.0))?)?;
         assert_eq!(
-            (quarters.step, quarters.is_lattice, quarters.atom),
+            (quarters.step, quarters.is_lattice, quarters.pile),
             (0.25, true, None)
         );
         let stuck = Ties::of(&try_collect((0..90).map(|at| {
@@ -96,9 +96,9 @@ mod tests {
                 f64::from(at).sqrt()
             }
         }))?)?;
-        assert_eq!((stuck.step, stuck.atom), (0.0, Some(0.5)));
+        assert_eq!((stuck.step, stuck.pile), (0.0, Some(0.5)));
         let filled = Ties::of(&[0.0, 0.0, 0.0, -9999.0, -9999.0])?;
-        assert_eq!((filled.is_lattice, filled.atom), (false, None));
+        assert_eq!((filled.is_lattice, filled.pile), (false, None));
         Ok(())
     }
 }

@@ -1,13 +1,13 @@
 //! Arbitrary floats and parameters at every entry point: each must return, and never panic.
 //! `make fuzz` runs many more cases.
 
-use fastrobust_core::batch::{self, Column, Layout, Line, Table, Values};
-use fastrobust_core::linear::{Design, Matrix, Responses, predict};
+use fastrobust_core::batch::{self, Column, Layout, LineFit, Table, Values};
+use fastrobust_core::linear::Matrix;
 use fastrobust_core::parallel::Context;
 use fastrobust_core::rank::{self, Intercept, Origin, PassingBablok};
 use fastrobust_core::ransac::Limits;
 use fastrobust_core::regression::{
-    Linear, MmSettings, Settings, TheilSenSettings, fit_mm, fit_ransac, fit_theil_sen,
+    Columns, Estimator, Input, Method, MmOptions, RansacOptions, SampleSize, TheilSenOptions,
 };
 use fastrobust_core::shapes::{self, Cloud, Constraints, Plane, ShapeSettings, Sphere};
 use fastrobust_core::slopes::Point;
@@ -91,10 +91,10 @@ proptest! {
         let labels: Option<Vec<i64>> = labels.filter(|_| is_seasonal).map(|labels| labels.into_iter().cycle().take(x.len()).collect());
         let table = Table { x: column(x), y: column(y), seasons: labels.as_deref(), layout: Layout::Axis { outer: 1, len: x.len(), inner: 1 } };
         let method = [Intercept::Joint, Intercept::Separate][variant % 2];
-        let mut line = [Line::NAN];
+        let mut line = [LineFit::NAN];
         let mut trends = [Trend::NAN];
         batch::theil_sen(&context, &table, method, quantile, &mut line).unwrap();
-        batch::repeated_median(&context, &table, method, &mut [Line::NAN]).unwrap();
+        batch::repeated_median(&context, &table, method, &mut [LineFit::NAN]).unwrap();
         let correction = [None, Some(Correction::HamedRao), Some(Correction::Prewhiten), Some(Correction::HirschSlack)][variant];
         let settings = TrendSettings { alternative: Alternative::TwoSided, quantile, min_count, correction, per: 1.0 };
         batch::trend(&context, &table, settings, period.filter(|_| is_seasonal && labels.is_none()), &mut trends).unwrap();
@@ -146,34 +146,80 @@ proptest! {
     }
 
     #[test]
-    fn theil_sen_regression((width, values) in features_and_target(), intercept: bool, tolerance in 0.0..0.1, seed: u64) {
-        let (x, y) = values.split_at(values.len() / (width + 1) * width);
-        let settings = TheilSenSettings { intercept, max_sweeps: 20, tolerance, seed, epsilons: (&[f64::EPSILON; 4], f64::EPSILON) };
-        if let Ok(fit) = fit_theil_sen(&Context::new(1).unwrap(), Matrix::from_columns(y.len(), x), y, settings) {
-            prop_assert!(fit.terms.len() == width + 1 && fit.terms.iter().all(|term| term.is_finite()));
-        }
-    }
-
-    #[test]
-    fn ransac_and_mm_regression(
+    fn regression(
         (width, values) in features_and_target(), intercept: bool, threshold in option::of(finite()),
-        size in prop_oneof![1usize..6, 1usize..200], weights in option::of(vec(-200.0..0.0, 1..4)), seed: u64,
+        size in prop_oneof![1usize..6, 1usize..200], tolerance in 0.0..0.1, seed: u64,
+        weight_powers in option::of(vec(-400.0..0.0, 1..4)), sigma_powers in option::of(vec(-30.0..30.0, 1..4)),
     ) {
-        let context = Context::new(1).unwrap();
-        let (x, y) = values.split_at(values.len() / (width + 1) * width);
-        let weights: Option<Vec<f64>> = weights.map(|powers| powers.iter().cycle().take(y.len()).map(|&power| 10f64.powf(power - powers[0]).min(1.0)).collect());
-        let Ok(design) = Design::new(&context, Matrix::from_columns(y.len(), x), intercept, &[f64::EPSILON; 4]) else { return Ok(()) };
-        let learner = Linear::new(design, Responses::new(&context, y.len(), y, weights.as_deref(), f64::EPSILON).unwrap());
-        if let Ok(fit) = fit_mm(&context, &learner, MmSettings { reach: 4.685, max_steps: 20, tolerance: 1e-7, seed }) {
-            prop_assert!(fit.terms.iter().all(|term| term.is_finite()) && fit.weights.iter().all(|weight| (0.0..=1.0).contains(weight)));
-        }
-        let threshold = threshold.map(f64::abs);
-        let limits = Limits { max_trials: 40, seed, ..Limits::default() };
-        let settings = Settings { threshold, ..Settings::new(size.min(y.len()), limits) };
-        if let Some(found) = fit_ransac(&context, &learner, None, settings).ok().and_then(|outcome| outcome.0.consensus) {
+        let ransac = RansacOptions { sample_size: SampleSize::Rows(size), threshold: threshold.map(f64::abs), max_trials: Some(40), seed, ..RansacOptions::default() };
+        check_regressions(width, &values, intercept, ransac, tolerance, weight_powers, sigma_powers);
+    }
+}
+
+/// Each estimator either refuses the data, or gives a finite fit that agrees with its own inliers.
+fn check_regressions(
+    width: usize,
+    values: &[f64],
+    intercept: bool,
+    ransac: RansacOptions,
+    tolerance: f64,
+    weight_powers: Option<Vec<f64>>,
+    sigma_powers: Option<Vec<f64>>,
+) {
+    let context = Context::new(1).unwrap();
+    let (x, y) = values.split_at(values.len() / (width + 1) * width);
+    let per_row = |powers: Vec<f64>| -> Vec<f64> {
+        let cycle = powers.iter().cycle().take(y.len());
+        cycle
+            .map(|power| 10f64.powf((power - powers[0]).min(300.0)))
+            .collect()
+    };
+    let weights = weight_powers.map(per_row);
+    let sigma = sigma_powers.map(per_row);
+    let seed = ransac.seed;
+    let mm = MmOptions {
+        tuning_constant: 4.685,
+        max_steps: 20,
+        tolerance: 1e-7,
+        seed,
+    };
+    let theil_sen = TheilSenOptions {
+        max_sweeps: 20,
+        tolerance,
+        seed,
+    };
+    for method in [
+        Method::Ransac(ransac),
+        Method::Mm(mm),
+        Method::TheilSen(theil_sen),
+    ] {
+        let is_weighted = !matches!(method, Method::TheilSen(_));
+        let input = Input {
+            x: Columns::of_floats(
+                Matrix::from_columns(y.len(), x),
+                &[f64::EPSILON; 4][..width],
+            ),
+            y: Columns::of_floats(Matrix::from_columns(y.len(), y), &[f64::EPSILON]),
+            weights: weights.as_deref().filter(|_| is_weighted),
+            sigma: sigma.as_deref().filter(|_| is_weighted),
+        };
+        let estimator = Estimator { method, intercept };
+        let Ok(dataset) = estimator.prepare(&context, &input) else {
+            continue;
+        };
+        let Ok(fit) = estimator.fit(&context, &dataset, None) else {
+            continue;
+        };
+        assert!(fit.model.terms.iter().all(|term| term.is_finite()));
+        assert!(fit.weights.len() == y.len() && fit.weights.iter().all(|&weight| weight >= 0.0));
+        if matches!(method, Method::Ransac(_)) && sigma.is_none() {
             let mut fitted = vec![0.0; y.len()];
-            predict(&context, &Matrix::from_columns(y.len(), x), &found.fit.terms, &mut fitted).unwrap();
-            prop_assert!((0..y.len()).all(|row| found.inliers[row] == ((y[row] - fitted[row]).abs() <= found.threshold)));
+            dataset
+                .equation(&fit.model)
+                .predict(&context, &input.x, &mut fitted)
+                .unwrap();
+            let is_within = |row: usize| (y[row] - fitted[row]).abs() <= fit.cutoff;
+            assert!((0..y.len()).all(|row| fit.inliers[row] == is_within(row)));
         }
     }
 }

@@ -1,8 +1,7 @@
-use fastrobust_core::linear::{Design, Matrix, Responses};
+use fastrobust_core::linear::Matrix;
 use fastrobust_core::numeric::Random;
 use fastrobust_core::parallel::Context;
-use fastrobust_core::ransac::Limits;
-use fastrobust_core::regression::{Linear, Settings, fit_ransac};
+use fastrobust_core::regression::{Columns, Estimator, Input, Method, RansacOptions};
 
 use crate::common::contexts;
 
@@ -22,34 +21,23 @@ fn fit_plane(context: &Context, threshold: Option<f64>) -> (Vec<f64>, Vec<bool>,
     let y: Vec<f64> = (0..ROWS)
         .map(|row| 3.0 * x[row] - 2.0 * x[ROWS + row] + 1.0 + error(row))
         .collect();
-    let design = Design::new(
-        context,
-        Matrix::from_columns(ROWS, x),
-        true,
-        &[f64::EPSILON; 2],
-    )
-    .unwrap();
-    let learner = Linear::new(
-        design,
-        Responses::new(context, ROWS, &y, None, f64::EPSILON).unwrap(),
-    );
-    let outcome = fit_ransac(
-        context,
-        &learner,
-        None,
-        Settings {
-            threshold,
-            ..Settings::new(3, Limits::default())
-        },
-    )
-    .unwrap();
-    let outcome = outcome.0;
-    let consensus = outcome.consensus.unwrap();
-    (
-        consensus.fit.terms,
-        consensus.inliers,
-        outcome.counters.trials,
-    )
+    let input = Input {
+        x: Columns::of_floats(Matrix::from_columns(ROWS, x), &[f64::EPSILON; 2]),
+        y: Columns::of_floats(Matrix::from_columns(ROWS, y), &[f64::EPSILON]),
+        weights: None,
+        sigma: None,
+    };
+    let method = Method::Ransac(RansacOptions {
+        threshold,
+        ..RansacOptions::default()
+    });
+    let estimator = Estimator {
+        method,
+        intercept: true,
+    };
+    let dataset = estimator.prepare(context, &input).unwrap();
+    let fit = estimator.fit(context, &dataset, None).unwrap();
+    (fit.model.terms, fit.inliers, fit.search.counts.trials)
 }
 
 #[test]

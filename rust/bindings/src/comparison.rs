@@ -1,0 +1,115 @@
+//! The native halves of `passing_bablok` and `compare_methods`.
+
+use fastrobust_core::batch::{Series, Table, Values};
+use fastrobust_core::rank::{self, PassingBablok};
+use pyo3::prelude::*;
+
+use crate::arrays::TableArgument;
+use crate::execute::Run;
+use crate::series::{Out, slope_nanoseconds};
+use crate::tags::{kind_of, unknown};
+
+#[derive(FromPyObject)]
+struct Quantiles {
+    quantile: f64,
+    quantile_95: f64,
+}
+
+fn read_method(method: &Bound<PyAny>) -> PyResult<PassingBablok> {
+    let Quantiles {
+        quantile,
+        quantile_95,
+    } = method.extract()?;
+    match &*kind_of(method)? {
+        "classical" => Ok(PassingBablok::Classical { quantile }),
+        "equivariant" => Ok(PassingBablok::Equivariant {
+            quantile,
+            quantile_95,
+        }),
+        other => Err(unknown(other)),
+    }
+}
+
+#[pyclass(frozen, get_all, module = "fastrobust._native")]
+pub struct ComparisonReport {
+    slope: f64,
+    low_slope: f64,
+    high_slope: f64,
+    intercept: f64,
+    low_intercept: f64,
+    high_intercept: f64,
+    cusum: f64,
+}
+
+#[pyfunction]
+pub fn passing_bablok(
+    py: Python,
+    table: TableArgument,
+    #[pyo3(from_py_with = read_method)] method: PassingBablok,
+    run: Run,
+) -> PyResult<ComparisonReport> {
+    let table = table.view()?;
+    let fit = run.execute(py, slope_nanoseconds(&table), |context| {
+        let mut series = Series::default();
+        table.load(context, 0, &mut series)?;
+        let (points, origin) = series.complete_points();
+        rank::passing_bablok(context, points, origin, are_single(&table), method)
+    })?;
+    let [slope, low_slope, high_slope] = fit.slope;
+    let [intercept, low_intercept, high_intercept] = fit.intercept;
+    Ok(ComparisonReport {
+        slope,
+        low_slope,
+        high_slope,
+        intercept,
+        low_intercept,
+        high_intercept,
+        cusum: fit.cusum,
+    })
+}
+
+#[derive(FromPyObject)]
+pub struct Resampling {
+    #[pyo3(from_py_with = read_method)]
+    method: PassingBablok,
+    /// The slope of all pairs. The equivariant method gives its sign to each resample's.
+    slope: f64,
+    seed: u64,
+}
+
+/// Writes a row of `out` for each resample, with its slope and its intercept.
+#[pyfunction]
+pub fn resample_passing_bablok(
+    py: Python,
+    table: TableArgument,
+    mut out: Out,
+    resampling: Resampling,
+    run: Run,
+) -> PyResult<()> {
+    let table = table.view()?;
+    let (lines, _) = out.as_slice_mut()?.as_chunks_mut();
+    let is_equivariant = matches!(resampling.method, PassingBablok::Equivariant { .. });
+    let sign = is_equivariant.then_some(resampling.slope.signum());
+    run.execute(
+        py,
+        slope_nanoseconds(&table).saturating_mul(lines.len()),
+        |context| {
+            let mut series = Series::default();
+            table.load(context, 0, &mut series)?;
+            let (points, origin) = series.complete_points();
+            rank::resample_passing_bablok(
+                context,
+                points,
+                origin,
+                are_single(&table),
+                sign,
+                resampling.seed,
+                lines,
+            )
+        },
+    )
+}
+
+fn are_single(table: &Table) -> [bool; 2] {
+    [table.x, table.y].map(|column| matches!(column.values, Values::Single(_)))
+}

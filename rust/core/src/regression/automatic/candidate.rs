@@ -1,0 +1,182 @@
+//! A candidate fit with its model of the noise, and the one objective on which all candidates compete.
+//!
+//! ```text
+//! objective = evidence - min(1, 3 d) n (0.02 + ln(error / error of the baseline))
+//! ```
+//!
+//! The evidence is that of the [`Mixture`]. Alone it would do if some plane were true, but on a real
+//! table a tight fit to one part of a curve can have the most evidence. So a candidate also pays for
+//! the mean absolute error that it adds on all `n` rows, in proportion to the share `d` of its outliers
+//! that are not gross. The baseline is the candidate that EM reaches from the Huber fit.
+
+use crate::Result;
+use crate::ransac::Trial;
+use crate::robust::{Assessment, Bounds, Mixture, Observations, Regressor, Subsample};
+
+/// The log likelihood per row by which a candidate must beat the baseline, so that the seed does not
+/// decide between near equals. It and the next are tuned on the real tables of the benchmark.
+const MARGIN_PER_ROW: f64 = 0.02;
+
+/// A candidate pays in full once this share of its outliers is not gross.
+const NEAR_SHARE_FOR_FULL_CHARGE: f64 = 1.0 / 3.0;
+
+/// EM ends when the scale and the share of inliers change by less than this, which is below their
+/// sampling error on the subsample, or after this many steps.
+const EM_TOLERANCE: f64 = 0.01;
+const MAX_EM_STEPS: usize = 25;
+
+/// A guess at the inliers, from which EM starts.
+#[derive(Clone, Copy)]
+pub(super) struct Guess {
+    /// The quantile of the absolute residuals that is taken for the inliers' median.
+    quantile: f64,
+    inlier_share: f64,
+}
+
+impl Guess {
+    pub const MOST_ROWS: Self = Self {
+        quantile: 0.5,
+        inlier_share: 0.8,
+    };
+    /// A narrower majority, which leaves rows for a line of outliers.
+    pub const BESIDE_A_LINE: Self = Self {
+        quantile: 0.35,
+        inlier_share: 0.65,
+    };
+    pub const MINORITY: Self = Self {
+        quantile: 0.15,
+        inlier_share: 0.3,
+    };
+}
+
+/// What EM may change.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Refine {
+    FitAndNoise,
+    NoiseOnly,
+}
+
+#[derive(Clone)]
+pub(super) struct Candidate<F> {
+    pub trial: Trial<F>,
+    /// One for each target.
+    pub mixtures: Vec<Mixture>,
+    /// One for each target, once EM has run.
+    pub assessments: Vec<Assessment>,
+    /// The predictions for the subsample.
+    pub fitted: Vec<f64>,
+}
+
+pub(super) fn observations<'s, R: Regressor>(
+    sample: &'s Subsample<R>,
+    fitted: &'s [f64],
+    target: usize,
+) -> Observations<'s> {
+    Observations {
+        y: sample.y(target),
+        fitted: sample.of_target(fitted, target),
+        counts: &sample.counts,
+        size: sample.size,
+    }
+}
+
+impl<F: Clone> Candidate<F> {
+    /// A start for EM.
+    pub fn new<R: Regressor<Fit = F>>(
+        sample: &Subsample<R>,
+        trial: Trial<F>,
+        guess: Guess,
+        bounds: &[Bounds],
+    ) -> Result<Self> {
+        let fitted = sample.fitted(&trial.fit)?;
+        let mixture = |(target, &bounds)| {
+            let scale = sample.scale(&fitted, target, guess.quantile)?;
+            Ok(Mixture::new(scale, guess.inlier_share, bounds))
+        };
+        let mixtures = bounds
+            .iter()
+            .enumerate()
+            .map(mixture)
+            .collect::<Result<_>>()?;
+        Ok(Self {
+            trial,
+            mixtures,
+            assessments: Vec::new(),
+            fitted,
+        })
+    }
+
+    /// Gives the outliers of each target a line. `None` if no target has enough of them.
+    pub fn with_outlier_lines<R: Regressor<Fit = F>>(
+        mut self,
+        sample: &Subsample<R>,
+    ) -> Result<Option<Self>> {
+        let mut has_line = false;
+        for (target, mixture) in self.mixtures.iter_mut().enumerate() {
+            let rows = observations(sample, &self.fitted, target);
+            if let Some(with_line) = mixture.with_line(sample.context, rows)? {
+                *mixture = with_line;
+                has_line = true;
+            }
+        }
+        Ok(has_line.then_some(self))
+    }
+
+    /// Runs EM to a local maximum of the likelihood. A row gets the least of its targets' weights.
+    pub fn run_em<R: Regressor<Fit = F>>(
+        mut self,
+        sample: &Subsample<R>,
+        refine: Refine,
+    ) -> Result<Self> {
+        for step in 0..MAX_EM_STEPS {
+            let mut weights = vec![f64::MAX; sample.len()];
+            let mut change = 0.0_f64;
+            for (target, mixture) in self.mixtures.iter_mut().enumerate() {
+                let rows = observations(sample, &self.fitted, target);
+                change = change.max(mixture.update(sample.context, rows, &mut weights));
+            }
+            if step > 0 && change < EM_TOLERANCE {
+                break;
+            }
+            if refine == Refine::FitAndNoise
+                && let Some(fit) = sample.refit(&weights, Some(&self.trial.fit))?
+            {
+                self.fitted = sample.fitted(&fit)?;
+                self.trial.fit = fit;
+            }
+        }
+        let assess = |(target, mixture): (usize, &Mixture)| {
+            mixture.assess(sample.context, observations(sample, &self.fitted, target))
+        };
+        self.assessments = self.mixtures.iter().enumerate().map(assess).collect();
+        Ok(self)
+    }
+
+    pub fn evidence(&self) -> f64 {
+        self.assessments.iter().map(|target| target.evidence).sum()
+    }
+
+    pub fn inlier_share(&self) -> f64 {
+        self.assessments
+            .iter()
+            .map(|target| target.inlier_share)
+            .fold(1.0, f64::min)
+    }
+
+    /// For a subsample of `size` rows.
+    pub fn objective(&self, baseline: &Self, size: f64) -> f64 {
+        let charge = |(own, baseline): (&Assessment, &Assessment)| {
+            let error_ratio =
+                own.mean_error.max(f64::EPSILON) / baseline.mean_error.max(f64::EPSILON);
+            let share_charged = (own.near_outlier_share / NEAR_SHARE_FOR_FULL_CHARGE).min(1.0);
+            share_charged * size * (MARGIN_PER_ROW + error_ratio.ln())
+        };
+        self.evidence()
+            - self
+                .assessments
+                .iter()
+                .zip(&baseline.assessments)
+                .map(charge)
+                .sum::<f64>()
+    }
+}

@@ -1,0 +1,152 @@
+//! What every estimator hands back.
+
+use super::dataset::Dataset;
+use crate::linear::{LinearModel, Matrix, predict};
+use crate::numeric::{Buffer, Random, bounded, try_collect, zeroed_vec};
+use crate::parallel::{CHUNK, Context, vectorized};
+use crate::robust::{Tails, noise_of};
+use crate::{Result, TrialCounts};
+
+/// An estimator without a scale of its own measures it on at most this many rows, to about 2%.
+const SCALE_ROWS: usize = 1024;
+
+pub struct Fit {
+    /// In the units of the dataset. [`Dataset::equation`] converts it to the caller's.
+    pub model: LinearModel,
+    /// The standard deviation of the inliers' noise, for the first target.
+    pub scale: f64,
+    /// How much each row counted, apart from the caller's weight: about 1 on the fit, 0 for outliers.
+    pub weights: Buffer<f64>,
+    pub inliers: Vec<bool>,
+    /// The largest loss that an inlier may have. Infinite if the estimator has no such limit.
+    pub cutoff: f64,
+    /// The steps of the estimator's last stage.
+    pub iterations: usize,
+    pub converged: bool,
+    pub search: SearchStats,
+    pub weighting: Weighting,
+}
+
+/// How the automatic fit weighed the rows.
+#[derive(Default)]
+pub struct Weighting {
+    /// The first target's noise. `None` for any other fit.
+    pub noise: Option<StudentNoise>,
+    /// The rows that the screen excluded. Empty if there are none.
+    pub excluded: Vec<bool>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StudentNoise {
+    pub scale: f64,
+    pub tails: Tails,
+}
+
+/// What the caller is told about a random search.
+#[derive(Clone, Copy, Default)]
+pub struct SearchStats {
+    pub counts: TrialCounts,
+    pub sample_size: usize,
+}
+
+impl Fit {
+    /// Puts the rows of weight 0 back among the others, with the given robustness weights.
+    pub(super) fn insert_weightless_rows(
+        &mut self,
+        dataset: &Dataset,
+        weights: &[f64],
+    ) -> Result<()> {
+        let inliers = try_collect(weights.iter().map(|&weight| weight > 0.0))?;
+        let mut all_weights = Buffer::zeroed(dataset.rows() + weights.len())?;
+        interleave(dataset, &self.weights, weights, &mut all_weights);
+        self.weights = all_weights;
+        self.inliers = interleaved_mask(dataset, &self.inliers, &inliers)?;
+        Ok(())
+    }
+}
+
+/// A mask of the caller's rows, from one of the dataset's rows and one of its weightless rows.
+pub(super) fn interleaved_mask(
+    dataset: &Dataset,
+    used: &[bool],
+    weightless: &[bool],
+) -> Result<Vec<bool>> {
+    let mut mask = zeroed_vec(used.len() + weightless.len())?;
+    interleave(dataset, used, weightless, &mut mask);
+    Ok(mask)
+}
+
+fn interleave<T: Copy>(dataset: &Dataset, used: &[T], weightless: &[T], out: &mut [T]) {
+    let parts = [dataset].into_iter().chain(dataset.weightless.as_deref());
+    for (part, values) in parts.zip([used, weightless]) {
+        for (row, &value) in (0..).zip(values) {
+            out[part.caller_row(row) as usize] = value;
+        }
+    }
+}
+
+/// A weight of 1 for each inlier, and 0 for the other rows.
+pub(super) fn unit_weights(context: &Context, inliers: &[bool]) -> Result<Buffer<f64>> {
+    let mut weights = Buffer::zeroed(inliers.len())?;
+    context.fill(&mut weights, CHUNK, |rows, weights| {
+        for (weight, &is_inlier) in weights.iter_mut().zip(&inliers[rows]) {
+            *weight = f64::from(is_inlier);
+        }
+        Ok(())
+    })?;
+    Ok(weights)
+}
+
+/// The finite residuals of the first target.
+pub(super) fn residuals(
+    context: &Context,
+    x: &Matrix,
+    y: &[f64],
+    model: &LinearModel,
+) -> Result<Buffer<f64>> {
+    let mut residuals = Buffer::zeroed(x.rows())?;
+    predict(context, x, &model.terms[..=x.columns()], &mut residuals)?;
+    context.fill(&mut residuals, CHUNK, |rows, fitted| {
+        vectorized!(context, subtract_from(&y[rows], fitted));
+        Ok(())
+    })?;
+    Ok(residuals)
+}
+
+#[inline(always)]
+fn subtract_from(y: &[f64], fitted: &mut [f64]) {
+    for (fitted, y) in fitted.iter_mut().zip(y) {
+        *fitted = bounded(y - *fitted);
+    }
+}
+
+/// The scale of the noise about a model, for an estimator that does not find one on its way.
+pub(super) fn inlier_scale(
+    context: &Context,
+    dataset: &Dataset,
+    model: &LinearModel,
+    inliers: &[bool],
+) -> Result<f64> {
+    let unknowns = model.terms[..=dataset.x.columns()]
+        .iter()
+        .filter(|&&term| term != 0.0)
+        .count();
+    if dataset.rows() <= SCALE_ROWS {
+        let residuals = residuals(context, &dataset.x, dataset.targets(), model)?;
+        return noise_of(context, &residuals, inliers, unknowns);
+    }
+    let rows = try_collect(
+        Random::new(0, 0)
+            .spread(SCALE_ROWS, dataset.rows())
+            .map(|row| row as u32),
+    )?;
+    let sample = dataset.subset(context, &rows)?;
+    let residuals = residuals(context, &sample.x, sample.targets(), model)?;
+    let inliers = try_collect(rows.iter().map(|&row| inliers[row as usize]))?;
+    noise_of(
+        context,
+        &residuals,
+        &inliers,
+        unknowns * SCALE_ROWS / dataset.rows(),
+    )
+}

@@ -1,0 +1,142 @@
+//! How well a fit and its [`Mixture`] account for the rows.
+
+use fearless_simd::{Simd, dispatch, f64x8, mask64x8, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::em::capped;
+use super::parameters::{MIN_CUTOFF, Mixture, Observations, TAIL_SCALES};
+use crate::numeric::lanes::{ln, load, weighted_sums};
+use crate::parallel::Context;
+
+/// An outlier beyond this many scales is gross. A nearer one may instead be part of a curve or of a
+/// long tail that the fit has cut off. Tuned on the real tables of the benchmark.
+const GROSS_SCALES: f64 = 20.0;
+
+/// No cutoff is wider than this many scales, so that gross outliers stay out however few they are.
+const MAX_CUTOFF: f64 = 2.0 * GROSS_SCALES;
+
+/// A smaller count of rows is the rounding error of a sum.
+const NO_ROWS: f64 = 1e-6;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Assessment {
+    /// The log likelihood, with the coefficients integrated out by Laplace's method. A line of outliers
+    /// is charged as one more unknown, and rules the mixture out if it only mimics the noise's tails.
+    pub evidence: f64,
+    /// The share of the rows that are more likely inliers than not.
+    pub inlier_share: f64,
+    /// The share of the outliers that are not gross.
+    pub near_outlier_share: f64,
+    /// The mean absolute residual of all rows, over the range of y.
+    pub mean_error: f64,
+    /// The absolute residual at which a row is as likely an outlier as not.
+    pub cutoff: f64,
+}
+
+/// Sums over the rows.
+struct Totals {
+    log_density: f64,
+    expected_inliers: f64,
+    likely_inliers: f64,
+    near_outliers: f64,
+    absolute_error: f64,
+    /// The expected number of rows on the line of outliers, and of those within the noise's tails.
+    on_line: f64,
+    on_line_in_tails: f64,
+}
+
+impl Mixture {
+    pub fn assess(&self, context: &Context, rows: Observations) -> Assessment {
+        let totals = dispatch!(context.level(), simd => self.totals(simd, rows));
+        let outliers = rows.size - totals.likely_inliers;
+        Assessment {
+            evidence: self.evidence(&totals, rows.size),
+            inlier_share: totals.likely_inliers / rows.size,
+            near_outlier_share: if outliers > NO_ROWS {
+                totals.near_outliers / outliers
+            } else {
+                1.0
+            },
+            mean_error: totals.absolute_error / rows.size,
+            cutoff: self.cutoff(&totals, rows.size),
+        }
+    }
+
+    fn evidence(&self, totals: &Totals, size: f64) -> f64 {
+        let unknowns = self.bounds.unknowns;
+        let line_charge = match self.line {
+            None => 0.0,
+            Some(_) if 2.0 * totals.on_line_in_tails < totals.on_line => size.ln() / 2.0,
+            Some(_) => f64::INFINITY,
+        };
+        totals.log_density
+            - (size - unknowns) * self.scale.ln()
+            - unknowns / 2.0 * totals.expected_inliers.max(1.0).ln()
+            - line_charge
+    }
+
+    fn cutoff(&self, totals: &Totals, size: f64) -> f64 {
+        // Where the line of outliers crosses the fit, its rows count as more uniform outliers.
+        let outlier_density =
+            self.uniform_density() + totals.on_line_in_tails / (2.0 * TAIL_SCALES * size);
+        let odds_on_the_fit = self.inlier_share * self.tails.peak_density() / outlier_density;
+        self.scale
+            * self
+                .tails
+                .distance_of_fall(odds_on_the_fit)
+                .clamp(MIN_CUTOFF, MAX_CUTOFF)
+    }
+
+    #[simd]
+    fn totals<S: Simd>(&self, simd: S, rows: Observations) -> Totals {
+        let uniform = self.uniform_density();
+        let low = self.bounds.y_low;
+        let high = self.bounds.y_high;
+        let width = self.y_width();
+        let [
+            log_density,
+            expected_inliers,
+            likely_inliers,
+            near_outliers,
+            absolute_error,
+            on_line,
+            on_line_in_tails,
+        ] = weighted_sums(
+            simd,
+            rows.counts,
+            #[inline(always)]
+            |start| {
+                let y = load(simd, rows.y, start);
+                let fitted = load(simd, rows.fitted, start);
+                let row = self.expect(uniform, y, fitted);
+                let distance = row.standardised.abs();
+                let is_outlier = row.inlier_probability.simd_le(0.5);
+                // A fill value in y or in X would otherwise decide the mean error alone.
+                let error = y.max(low).min(high) - fitted.max(low - width).min(high + width);
+                [
+                    ln(row.density),
+                    row.inlier_probability,
+                    indicator(simd, row.inlier_probability.simd_gt(0.5)),
+                    indicator(simd, is_outlier & distance.simd_lt(GROSS_SCALES)),
+                    capped(error * width.recip()).abs(),
+                    row.line_probability,
+                    indicator(simd, distance.simd_lt(TAIL_SCALES)) * row.line_probability,
+                ]
+            },
+        );
+        Totals {
+            log_density,
+            expected_inliers,
+            likely_inliers,
+            near_outliers,
+            absolute_error,
+            on_line,
+            on_line_in_tails,
+        }
+    }
+}
+
+#[inline(always)]
+fn indicator<S: Simd>(simd: S, mask: mask64x8<S>) -> f64x8<S> {
+    mask.select(f64x8::splat(simd, 1.0), f64x8::splat(simd, 0.0))
+}
