@@ -1,7 +1,10 @@
-//! Where work runs: threads, SIMD level, cancellation and progress. The only user of rayon.
+//! Threads, the SIMD level, cancellation and progress. This is the only module that uses rayon.
 //!
-//! Work is cut into pieces whose size does not depend on the thread count, and their results come
-//! back in order. That is what makes float sums repeatable.
+//! Every computation takes a [`Context`] and runs its long loops through it. The context cuts a
+//! loop into pieces, runs them on its thread pool, and checks for cancellation between them.
+//!
+//! The size of a piece does not depend on the number of threads, and the results of the pieces come
+//! back in order. A floating-point sum is therefore the same for every number of threads.
 
 mod pool;
 
@@ -18,13 +21,19 @@ use smallvec::SmallVec;
 use crate::{Error, Result};
 pub use pool::thread_count;
 
-/// Rows in one piece of a simple pass: tens of microseconds, which repays handing it over.
+/// The number of rows in one piece of a simple pass over the data.
+///
+/// Chosen so that a piece takes tens of microseconds, which outweighs the cost of handing it to
+/// another thread. Sums are grouped by piece, so another value changes the last bits of results.
 pub(crate) const CHUNK: usize = 1 << 14;
 
-/// Often enough that Ctrl-C feels immediate, and seldom enough that taking the GIL is free.
+/// The time between calls of the observer.
+///
+/// Chosen to be short enough that Ctrl-C feels immediate, and long enough that the cost of taking
+/// Python's global lock for each call does not matter.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-/// The widest SIMD level of this processor, or AVX2 if the environment asks for no more.
+/// The widest SIMD level of this processor, or at most AVX2 if `FASTROBUST_SIMD=avx2` is set.
 static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     let best = Level::new();
     #[cfg(target_arch = "x86_64")]
@@ -34,24 +43,27 @@ static LEVEL: LazyLock<Level> = LazyLock::new(|| {
     best
 });
 
-/// The results of the pieces. A short series is one piece, and should not pay for an allocation.
+/// The results of the pieces, in order. A single result is stored inline, so that a short series
+/// needs no allocation.
 pub(crate) type Pieces<T> = SmallVec<[T; 1]>;
 
-/// Hears `(done, total)` on the calling thread, and returns whether to go on.
+/// A callback that receives the steps done and the steps expected, and returns false to cancel the
+/// work. It runs only on the calling thread.
 pub type Observer<'a> = &'a (dyn Fn(u64, u64) -> bool + Sync);
 
-/// The resources of one call.
+/// The threads, SIMD level and progress counters of one call into the core.
 pub struct Context<'a> {
     level: Level,
     pool: Option<Arc<ThreadPool>>,
     observer: Option<Observer<'a>>,
     started: Instant,
-    polls: AtomicU64,
+    /// Without a pool, how many poll intervals had elapsed when the observer was last called.
+    intervals_polled: AtomicU64,
     cancelled: AtomicBool,
-    /// Whether steps count whole fits, so that those within a fit do not.
+    /// Whether progress is counted in whole fits. If so, the steps within each fit are ignored.
     counts_fits: AtomicBool,
-    done: AtomicU64,
-    total: AtomicU64,
+    steps_done: AtomicU64,
+    steps_expected: AtomicU64,
 }
 
 impl<'a> Context<'a> {
@@ -62,11 +74,11 @@ impl<'a> Context<'a> {
             pool: (threads > 1).then(|| pool::pool_of(threads)).transpose()?,
             observer: None,
             started: Instant::now(),
-            polls: AtomicU64::new(0),
+            intervals_polled: AtomicU64::new(0),
             cancelled: AtomicBool::new(false),
             counts_fits: AtomicBool::new(false),
-            done: AtomicU64::new(0),
-            total: AtomicU64::new(0),
+            steps_done: AtomicU64::new(0),
+            steps_expected: AtomicU64::new(0),
         })
     }
 
@@ -80,7 +92,7 @@ impl<'a> Context<'a> {
         Self { level, ..self }
     }
 
-    /// Runs `work` in the pool, while the calling thread stays free to tell the observer.
+    /// Runs `work` in the pool, while the calling thread stays free to call the observer.
     pub fn run<T: Send>(&self, work: impl FnOnce(&Self) -> Result<T> + Send) -> Result<T> {
         let Some(pool) = &self.pool else {
             return work(self);
@@ -92,35 +104,39 @@ impl<'a> Context<'a> {
                 match receiver.recv_timeout(POLL_INTERVAL) {
                     Ok(result) => return result,
                     Err(mpsc::RecvTimeoutError::Timeout) => self.poll(),
-                    // The work panicked, and the scope passes that on.
+                    // The work panicked. The scope raises that panic again when it ends.
                     Err(mpsc::RecvTimeoutError::Disconnected) => return Err(Error::Cancelled),
                 }
             }
         })
     }
 
-    /// Steps done, and steps expected.
+    /// The number of steps done, and the number expected.
     pub fn progress(&self) -> (u64, u64) {
-        (self.done.load(Relaxed), self.total.load(Relaxed))
+        (
+            self.steps_done.load(Relaxed),
+            self.steps_expected.load(Relaxed),
+        )
     }
 
     pub(crate) fn expect_steps(&self, total: u64) {
         if !self.counts_fits.load(Relaxed) {
-            self.total.store(total, Relaxed);
+            self.steps_expected.store(total, Relaxed);
         }
     }
 
     pub(crate) fn add_steps(&self, steps: u64) {
         if !self.counts_fits.load(Relaxed) {
-            self.done.fetch_add(steps, Relaxed);
+            self.steps_done.fetch_add(steps, Relaxed);
         }
     }
 
-    /// Counts so many whole fits from now on. Returns the function that counts one.
+    /// Counts progress in whole fits from now on, out of a total of `fits`. Returns the function to
+    /// call after each fit.
     pub(crate) fn take_over_progress(&self, fits: u64) -> impl Fn() + Sync {
         self.expect_steps(fits);
         self.counts_fits.store(true, Relaxed);
-        || _ = self.done.fetch_add(1, Relaxed)
+        || _ = self.steps_done.fetch_add(1, Relaxed)
     }
 
     pub(crate) fn level(&self) -> Level {
@@ -135,10 +151,11 @@ impl<'a> Context<'a> {
 
     /// Fails once the observer has asked to stop. Every long loop calls this.
     pub(crate) fn check(&self) -> Result<()> {
+        // With a pool, `run` polls. Without one, the calling thread is busy and must poll here.
         if self.pool.is_none() {
-            let due = (self.started.elapsed().as_millis() / POLL_INTERVAL.as_millis()) as u64;
-            if due > self.polls.load(Relaxed) {
-                self.polls.store(due, Relaxed);
+            let intervals = (self.started.elapsed().as_millis() / POLL_INTERVAL.as_millis()) as u64;
+            if intervals > self.intervals_polled.load(Relaxed) {
+                self.intervals_polled.store(intervals, Relaxed);
                 self.poll();
             }
         }
@@ -149,13 +166,16 @@ impl<'a> Context<'a> {
     }
 
     fn poll(&self) {
-        let (done, total) = self.progress();
-        if !self.cancelled.load(Relaxed) && self.observer.is_some_and(|hear| !hear(done, total)) {
+        let (done, expected) = self.progress();
+        if !self.cancelled.load(Relaxed)
+            && let Some(observer) = self.observer
+            && !observer(done, expected)
+        {
             self.cancelled.store(true, Relaxed);
         }
     }
 
-    /// Runs both tasks, side by side if the `rows` that they share are worth it.
+    /// Runs both tasks, in parallel if together they cover more than [`CHUNK`] `rows`.
     pub(crate) fn join<A: Send, B: Send>(
         &self,
         rows: usize,
@@ -179,9 +199,10 @@ impl<'a> Context<'a> {
         task: impl Fn(I) -> Result<T> + Sync,
     ) -> Result<Pieces<T>> {
         if items.len() <= 1 {
-            return items.next().map_or(Ok(Pieces::new()), |item| {
-                task(item).map(|result| [result].into())
-            });
+            return match items.next() {
+                Some(item) => Ok([task(item)?].into()),
+                None => Ok(Pieces::new()),
+            };
         }
         let checked = |item| self.check().and_then(|()| task(item));
         let Some(pool) = &self.pool else {
@@ -190,7 +211,7 @@ impl<'a> Context<'a> {
         let mut listed = Vec::new();
         listed.try_reserve_exact(items.len())?;
         listed.extend(items);
-        // Items can differ a thousandfold in cost, so each may be stolen on its own.
+        // Items can differ greatly in cost, so rayon must not batch them.
         let results: Result<Vec<T>> = pool.install(|| {
             listed
                 .into_par_iter()
@@ -201,33 +222,36 @@ impl<'a> Context<'a> {
         results.map(Pieces::from_vec)
     }
 
-    /// [`Self::map`] over the pieces of `0..len`.
+    /// [`Self::map`] over `0..len`, cut into ranges of `piece_len`.
     pub(crate) fn map_ranges<T: Send>(
         &self,
         len: usize,
-        piece: usize,
+        piece_len: usize,
         task: impl Fn(Range<usize>) -> Result<T> + Sync,
     ) -> Result<Pieces<T>> {
-        self.map((0..len).step_by(piece), |start| {
-            task(start..len.min(start + piece))
+        self.map((0..len).step_by(piece_len), |start| {
+            task(start..len.min(start + piece_len))
         })
     }
 
-    /// [`Self::map`] over the pieces of `out`, each with its place in the whole.
+    /// [`Self::map`] over `out`, cut into slices of `piece_len`. The task receives each slice
+    /// together with its range of indices in `out`.
     pub(crate) fn fill<V: Send, T: Send>(
         &self,
         out: &mut [V],
-        piece: usize,
+        piece_len: usize,
         task: impl Fn(Range<usize>, &mut [V]) -> Result<T> + Sync,
     ) -> Result<Pieces<T>> {
-        self.map(out.chunks_mut(piece).enumerate(), |(index, part)| {
-            task(index * piece..index * piece + part.len(), part)
+        self.map(out.chunks_mut(piece_len).enumerate(), |(index, piece)| {
+            let start = index * piece_len;
+            task(start..start + piece.len(), piece)
         })
     }
 }
 
 /// Compiles an expression once per SIMD level, so that its loops vectorise and `mul_add` is one
-/// instruction. What it calls must be `#[inline(always)]`.
+/// instruction. The expression should be one call of a function, since rustfmt skips long macro
+/// bodies. That function, and all that it calls, must be `#[inline(always)]`.
 macro_rules! vectorized {
     ($context:expr, $body:expr) => {
         fearless_simd::dispatch!($context.level(), _simd => $body)

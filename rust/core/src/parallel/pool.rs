@@ -1,4 +1,6 @@
-//! Private thread pools, shared by all calls that ask for the same size.
+//! The library's own thread pools, one for each size that has been asked for.
+//!
+//! A pool lives as long as the process, and all calls that ask for its size share it.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -6,7 +8,8 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::{Error, Result};
 
-/// The number of threads that `n_jobs` stands for, by joblib's conventions.
+/// The number of threads that `n_jobs` stands for, by joblib's conventions: -1 is all cores,
+/// -2 all but one, and so on. Without `n_jobs`, the environment decides, or else all cores are used.
 pub fn thread_count(n_jobs: Option<i64>) -> usize {
     let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as i64);
     let wanted = match n_jobs {
@@ -19,6 +22,7 @@ pub fn thread_count(n_jobs: Option<i64>) -> usize {
     wanted.clamp(1, cores) as usize
 }
 
+/// The positive thread count in an environment variable, if there is one.
 fn limit_in(variable: &str) -> Option<i64> {
     let text = std::env::var(variable).ok()?;
     // OpenMP allows one number per nesting level.
@@ -26,15 +30,23 @@ fn limit_in(variable: &str) -> Option<i64> {
     outermost.parse().ok().filter(|&limit| limit > 0)
 }
 
-/// A forked child inherits the pools but not their threads, so the key holds the process id.
-pub(super) fn pool_of(threads: usize) -> Result<Arc<ThreadPool>> {
-    type Key = (u32, usize);
-    static POOLS: Mutex<Vec<(Key, Arc<ThreadPool>)>> = Mutex::new(Vec::new());
+struct CachedPool {
+    /// A forked child inherits the cache but not the threads, so it must build pools of its own.
+    process_id: u32,
+    threads: usize,
+    pool: Arc<ThreadPool>,
+}
 
-    let key = (std::process::id(), threads);
+/// The pool with this many threads, which is built on first use.
+pub(super) fn pool_of(threads: usize) -> Result<Arc<ThreadPool>> {
+    static POOLS: Mutex<Vec<CachedPool>> = Mutex::new(Vec::new());
+
+    let process_id = std::process::id();
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some((_, pool)) = pools.iter().find(|(known, _)| *known == key) {
-        return Ok(pool.clone());
+    let matches =
+        |cached: &&CachedPool| cached.process_id == process_id && cached.threads == threads;
+    if let Some(cached) = pools.iter().find(matches) {
+        return Ok(cached.pool.clone());
     }
     let pool = ThreadPoolBuilder::new()
         .num_threads(threads)
@@ -42,6 +54,10 @@ pub(super) fn pool_of(threads: usize) -> Result<Arc<ThreadPool>> {
         .build()
         .map(Arc::new)
         .map_err(|_| Error::OutOfMemory)?;
-    pools.push((key, pool.clone()));
+    pools.push(CachedPool {
+        process_id,
+        threads,
+        pool: pool.clone(),
+    });
     Ok(pool)
 }
