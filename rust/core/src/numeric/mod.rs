@@ -1,10 +1,10 @@
 //! Numerical building blocks that know nothing of slopes or consensus.
 
 mod buffer;
-mod counting_sort;
 mod exact;
 pub mod integers;
 pub mod lanes;
+mod merge_sort;
 mod minimise;
 mod random;
 mod secant_select;
@@ -13,8 +13,8 @@ pub mod space;
 mod spread;
 
 pub use buffer::{Buffer, try_collect, zeroed_vec};
-pub use counting_sort::{leading_bits, sort_counting};
 pub use exact::{Fraction, SMALLEST_SAFE_PRODUCT, exact_mul_add, ordered_bits};
+pub use merge_sort::{leading_bits, sort_and_count_inversions};
 pub use minimise::minimise;
 pub use random::Random;
 pub use select::{median, order_statistics, select};

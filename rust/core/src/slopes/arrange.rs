@@ -9,7 +9,7 @@ use std::ops::{Add, Range};
 use super::measure::Measure;
 use super::point::Point;
 use crate::Result;
-use crate::numeric::{leading_bits, ordered_bits, sort_counting};
+use crate::numeric::{leading_bits, ordered_bits, sort_and_count_inversions};
 use crate::parallel::{CHUNK, Context, vectorized};
 
 /// Up to this length, a run is settled by comparing its points directly.
@@ -175,7 +175,8 @@ const NO_PARTS: PartRanges = [(i64::MAX, i64::MIN); 3];
 
 impl<M: Measure> Sorter<'_, M> {
     fn sort(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<Tally> {
-        let inversions = sort_counting(self.context, keys, scratch, self.layout.position_mask)?;
+        let inversions =
+            sort_and_count_inversions(self.context, keys, scratch, self.layout.position_mask)?;
         Ok(Tally {
             inversions,
             ties: 0,

@@ -1,4 +1,4 @@
-use fastrobust_core::numeric::{Random, order_statistics, sort_counting};
+use fastrobust_core::numeric::{Random, order_statistics, sort_and_count_inversions};
 use proptest::prelude::*;
 
 use crate::common::{config, contexts};
@@ -45,7 +45,7 @@ proptest! {
         let expected = inversions(&values, 2 * len + (1 << bits));
         for context in contexts() {
             let mut keys = keys.clone();
-            prop_assert_eq!(sort_counting(&context, &mut keys, &mut vec![0; len], (1 << 20) - 1).unwrap(), expected);
+            prop_assert_eq!(sort_and_count_inversions(&context, &mut keys, &mut vec![0; len], (1 << 20) - 1).unwrap(), expected);
             prop_assert!(keys == sorted);
         }
     }

@@ -39,7 +39,7 @@ pub fn leading_bits(value: f64) -> i64 {
 ///
 /// `key & position_mask` must rise along `keys`, and each key must be the bits of a positive,
 /// normal float.
-pub fn sort_counting(
+pub fn sort_and_count_inversions(
     context: &Context,
     keys: &mut [i64],
     scratch: &mut [i64],
