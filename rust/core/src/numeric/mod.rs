@@ -7,7 +7,6 @@ pub mod lanes;
 mod merge_sort;
 mod minimise;
 mod random;
-mod secant_select;
 mod select;
 pub mod space;
 mod spread;
