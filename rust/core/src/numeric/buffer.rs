@@ -1,4 +1,7 @@
-//! Memory whose size depends on the data. Running out is an error, never an abort.
+//! Allocations whose size depends on the data.
+//!
+//! Rust's usual collections abort the process when memory runs out, which would take the Python
+//! interpreter down too. Everything here returns [`Error::OutOfMemory`] instead.
 
 use std::ops::{Deref, DerefMut};
 
@@ -8,17 +11,20 @@ use memmap2::MmapMut;
 use crate::parallel::Context;
 use crate::{Error, Result};
 
+/// The size of a transparent huge page on x86-64 Linux, in bytes.
 const HUGE_PAGE: usize = 2 << 20;
 
+/// The size of a cache line on x86-64, in bytes.
 const CACHE_LINE: usize = 64;
 
-/// A zeroed array of fixed length. It starts on a cache line, since a vector that straddles two
-/// takes twice as long to load.
+/// A zeroed array of fixed length. It starts on a cache line, because a SIMD load that
+/// straddles two lines is slower.
 pub enum Buffer<T> {
-    /// The values, after so many of padding.
-    Heap(Vec<T>, usize),
-    /// Large arrays ask for huge pages: faulting in 4 kB pages costs as much as sorting them.
-    Mapped(MmapMut, usize),
+    /// The array is `values[padding..]`.
+    Heap { values: Vec<T>, padding: usize },
+    /// The array is the first `bytes` of the map. Large arrays are mapped so that they can ask for
+    /// huge pages, because the page faults of 4 kB pages can cost as much as sorting the contents.
+    Mapped { map: MmapMut, bytes: usize },
 }
 
 impl<T: Pod> Buffer<T> {
@@ -26,18 +32,20 @@ impl<T: Pod> Buffer<T> {
         let bytes = len.checked_mul(size_of::<T>()).ok_or(Error::OutOfMemory)?;
         if bytes < HUGE_PAGE {
             let mut values = zeroed_vec::<T>(len + CACHE_LINE / size_of::<T>())?;
-            let padding = values.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<T>();
+            let bytes_to_next_line = values.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+            let padding = bytes_to_next_line / size_of::<T>();
             values.truncate(padding + len);
-            return Ok(Self::Heap(values, padding));
+            return Ok(Self::Heap { values, padding });
         }
         let map = MmapMut::map_anon(bytes.next_multiple_of(HUGE_PAGE));
         let map = map.map_err(|_| Error::OutOfMemory)?;
-        // Only a hint: the memory works the same if it is refused.
+        // This is only a hint. The memory works the same if it is refused.
         #[cfg(target_os = "linux")]
         let _ = map.advise(memmap2::Advice::HugePage);
-        Ok(Self::Mapped(map, bytes))
+        Ok(Self::Mapped { map, bytes })
     }
 
+    /// Copies the parts end to end, in parallel.
     pub fn concat(context: &Context, parts: &[impl AsRef<[T]>]) -> Result<Self>
     where
         T: Send + Sync,
@@ -45,12 +53,13 @@ impl<T: Pod> Buffer<T> {
         let mut whole = Self::zeroed(parts.iter().map(|part| part.as_ref().len()).sum())?;
         let mut rest = &mut *whole;
         let copies = parts.iter().map(|part| {
-            let place;
-            (place, rest) = std::mem::take(&mut rest).split_at_mut(part.as_ref().len());
-            (place, part.as_ref())
+            let source = part.as_ref();
+            let (destination, later) = std::mem::take(&mut rest).split_at_mut(source.len());
+            rest = later;
+            (source, destination)
         });
-        context.map(copies, |(place, part)| {
-            place.copy_from_slice(part);
+        context.map(copies, |(source, destination)| {
+            destination.copy_from_slice(source);
             Ok(())
         })?;
         Ok(whole)
@@ -59,7 +68,10 @@ impl<T: Pod> Buffer<T> {
 
 impl<T> Default for Buffer<T> {
     fn default() -> Self {
-        Self::Heap(Vec::new(), 0)
+        Self::Heap {
+            values: Vec::new(),
+            padding: 0,
+        }
     }
 }
 
@@ -69,8 +81,8 @@ impl<T: Pod> Deref for Buffer<T> {
     #[inline]
     fn deref(&self) -> &[T] {
         match self {
-            Self::Heap(values, padding) => &values[*padding..],
-            Self::Mapped(map, bytes) => bytemuck::cast_slice(&map[..*bytes]),
+            Self::Heap { values, padding } => &values[*padding..],
+            Self::Mapped { map, bytes } => bytemuck::cast_slice(&map[..*bytes]),
         }
     }
 }
@@ -79,14 +91,16 @@ impl<T: Pod> DerefMut for Buffer<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         match self {
-            Self::Heap(values, padding) => &mut values[*padding..],
-            Self::Mapped(map, bytes) => bytemuck::cast_slice_mut(&mut map[..*bytes]),
+            Self::Heap { values, padding } => &mut values[*padding..],
+            Self::Mapped { map, bytes } => bytemuck::cast_slice_mut(&mut map[..*bytes]),
         }
     }
 }
 
+/// `vec![0; len]` that fails instead of aborting.
 pub fn zeroed_vec<T: Zeroable + Clone>(len: usize) -> Result<Vec<T>> {
-    /// glibc serves such sizes from a per-thread cache, but not to `calloc`.
+    /// Up to about this size, glibc's `malloc` has a per-thread cache that its `calloc` does not use.
+    /// So it is faster to allocate such a vector first and write the zeros afterwards.
     const CACHED_BYTES: usize = 1024;
     if len <= CACHED_BYTES / size_of::<T>() {
         return try_collect(std::iter::repeat_n(T::zeroed(), len));
@@ -94,7 +108,8 @@ pub fn zeroed_vec<T: Zeroable + Clone>(len: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| Error::OutOfMemory)
 }
 
-/// `collect` for an iterator whose length has an upper bound.
+/// `collect` that fails instead of aborting. It reserves the iterator's upper bound on its length,
+/// so the iterator should have one.
 pub fn try_collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     let items = items.into_iter();
     let (least, most) = items.size_hint();

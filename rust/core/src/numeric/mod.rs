@@ -1,4 +1,5 @@
-//! Numerical building blocks that know nothing of slopes or consensus.
+//! General numerical tools: sorting, selection, exact arithmetic, SIMD sums, buffers and random
+//! streams. Nothing here depends on a particular estimator.
 
 mod buffer;
 mod exact;
@@ -19,7 +20,8 @@ pub use random::Random;
 pub use select::{median, order_statistics, select};
 pub use spread::{GROWTH, NORMAL_MAD, Spread, bounded, extremes, mean_difference};
 
-/// A struct of floats that is also a row of an array, and knows the names of its fields.
+/// Defines a struct whose fields are all `f64`, so that a slice of them can be viewed as a 2-D
+/// array. `FIELDS` holds the names of that array's columns, and `NAN` is a row of missing values.
 macro_rules! record {
     ($(#[$doc:meta])* pub struct $name:ident { $($field:ident),* }) => {
         $(#[$doc])*
