@@ -94,7 +94,7 @@ impl Kendall {
             try_collect(slopes.groups().iter().cloned())?,
         );
         let (count, by_x, by_y) = slopes.count_with_orders(0.0)?;
-        kendall.s = (i128::from(pairs - count.through()) - i128::from(count.below)) as f64;
+        kendall.s = (i128::from(pairs - count.at_or_below()) - i128::from(count.below)) as f64;
         for group in groups {
             let x = sum_over_ties(
                 context,

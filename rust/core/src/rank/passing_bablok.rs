@@ -50,7 +50,7 @@ pub fn passing_bablok(
     };
     let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
     let flat = slopes.count(0.0)?;
-    let is_falling = flat.below > slopes.pairs() - flat.through();
+    let is_falling = flat.below > slopes.pairs() - flat.at_or_below();
     let (slope, intercept) = match method {
         PassingBablok::Classical { .. } if is_falling => {
             return Err(Error::Invalid(

@@ -91,7 +91,7 @@ pub(super) fn sample_passed(context: &Context, sweep: &Sweep, stride: u64) -> Re
             &sweep.points,
             place.clone(),
             stride,
-            sweep.passed,
+            sweep.swapped,
             window,
             owns,
         )?;

@@ -2,9 +2,9 @@
 //!
 //! Every rank-based estimator stands on [`PairSlopes`].
 
-mod arrange;
+mod criteria;
+mod exact_sort;
 mod listing;
-mod measure;
 mod per_point;
 mod point;
 mod search;
@@ -17,7 +17,7 @@ use crate::numeric::{Buffer, Fraction, select, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context};
 pub use per_point::PointCounts;
 pub use point::Point;
-use search::Search;
+use search::RankSearch;
 pub use sweep::Count;
 use sweep::Sweep;
 pub(crate) use sweep::sum_over_ties;
@@ -71,7 +71,7 @@ pub(crate) fn centred_ranks(
 pub struct PairSlopes<'a> {
     context: &'a Context<'a>,
     sweep: Sweep,
-    search: Option<Search>,
+    search: Option<RankSearch>,
     expected: Option<f64>,
 }
 
@@ -125,7 +125,7 @@ impl<'a> PairSlopes<'a> {
         let all: u64 = self
             .groups()
             .iter()
-            .map(|group| arrange::pairs_among(group.len()))
+            .map(|group| exact_sort::pairs_among(group.len()))
             .sum();
         Ok(all - self.sweep.pairs_alike(self.context, |&point| point)?)
     }
@@ -150,19 +150,19 @@ impl<'a> PairSlopes<'a> {
 
     /// Counts the slopes below and equal to `slope`, exactly.
     pub fn count(&mut self, slope: f64) -> Result<Count> {
-        self.sweep.look(self.context, slope)
+        self.sweep.probe(self.context, slope)
     }
 
     /// [`Self::count`], and each group's points in the order of x and in that of `y - slope * x`.
     pub fn count_with_orders(&mut self, slope: f64) -> Result<(Count, &[Point], &[Point])> {
         self.sweep.rewind(self.context)?;
-        Ok((self.count(slope)?, &self.sweep.points, &self.sweep.seen))
+        Ok((self.count(slope)?, &self.sweep.points, &self.sweep.probed))
     }
 
     /// [`Self::count`] for the slopes of each point.
     pub fn count_per_point(&mut self, slope: f64) -> Result<PointCounts> {
         self.sweep.rewind(self.context)?;
-        self.sweep.look(self.context, slope)?;
+        self.sweep.probe(self.context, slope)?;
         PointCounts::new(self.context, &self.sweep)
     }
 
@@ -186,7 +186,7 @@ impl<'a> PairSlopes<'a> {
         } else {
             let search = match &mut self.search {
                 Some(search) => search,
-                unstarted => unstarted.insert(Search::new(context, sweep, self.expected)?),
+                unstarted => unstarted.insert(RankSearch::new(context, sweep, self.expected)?),
             };
             search.select(context, sweep, &ranks, &mut slopes)?;
         }
@@ -229,12 +229,12 @@ impl<'a> PairSlopes<'a> {
         if !(lower < 0.0 && 0.0 < upper) {
             return Ok(lower.midpoint(upper));
         }
-        self.sweep.look(self.context, 0.0)?;
+        self.sweep.probe(self.context, 0.0)?;
         let exact_near = |rounded: f64| {
             let by_y = self
                 .groups()
                 .iter()
-                .map(|group| &self.sweep.seen[group.clone()]);
+                .map(|group| &self.sweep.probed[group.clone()]);
             let near = move |pair: &&[Point]| {
                 let ratio = pair[0].slope_to(pair[1]) / rounded;
                 pair[0].x != pair[1].x && (ratio - 1.0).abs() <= 8.0 * f64::EPSILON

@@ -20,7 +20,7 @@ impl PointCounts {
 
     /// Reads the last look, which must have been taken from the order of x.
     pub(super) fn new(context: &Context, sweep: &Sweep) -> Result<Self> {
-        let (keys, seen, layout) = (&*sweep.keys, &*sweep.seen, sweep.layout());
+        let (keys, seen, layout) = (&*sweep.keys, &*sweep.probed, sweep.layout());
         let counts = try_collect(keys.iter().map(|_| [AtomicU32::new(0), AtomicU32::new(0)]))?;
 
         // Each piece first replays the keys before it, so there are no more pieces than threads.
@@ -112,7 +112,7 @@ impl PositionSet {
 /// For each point, in the order of x, its nearest slopes below and above that of the last look.
 /// They mean nothing for a point that has a slope equal to it.
 pub(super) fn nearest_slopes(context: &Context, sweep: &Sweep) -> Result<Vec<[f64; 2]>> {
-    let seen = &*sweep.seen;
+    let seen = &*sweep.probed;
     let scans = [(-1.0, false), (-1.0, true), (1.0, false), (1.0, true)];
     let tangents = context.map(scans.into_iter(), |(side, backward)| {
         tangents(context, seen, side, backward)

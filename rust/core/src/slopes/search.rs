@@ -37,13 +37,13 @@ fn listing_limit(sweep: &Sweep) -> u64 {
 }
 
 /// A uniform sample of some stretch of the slopes.
-struct Guide {
+struct SlopeSample {
     slopes: Buffer<f64>,
     /// Slopes that each sampled one stands for.
     weight: f64,
 }
 
-impl Guide {
+impl SlopeSample {
     fn new(stretch: u64, size: u64, sample: impl Fn(u64) -> Result<Buffer<f64>>) -> Result<Self> {
         let mut stride = (stretch / size).max(1);
         loop {
@@ -90,8 +90,8 @@ impl Bracket {
 }
 
 /// What the searches for all ranks of one set of points share.
-pub(super) struct Search {
-    overall: Guide,
+pub(super) struct RankSearch {
+    overall: SlopeSample,
     counts: Vec<Count>,
     expected: Option<f64>,
     /// The distance between neighbouring slopes, as last measured. Zero where they tie.
@@ -100,7 +100,7 @@ pub(super) struct Search {
     found: Vec<(u64, Option<f64>)>,
 }
 
-impl Search {
+impl RankSearch {
     /// The sweep must stand in the order of x.
     pub fn new(context: &Context, sweep: &Sweep, expected: Option<f64>) -> Result<Self> {
         let end = |slope, below| Count {
@@ -109,7 +109,7 @@ impl Search {
             equal: 0,
         };
         Ok(Self {
-            overall: Guide::new(sweep.pairs, sample_size(sweep), |stride| {
+            overall: SlopeSample::new(sweep.pairs, sample_size(sweep), |stride| {
                 sample_all(context, sweep, stride)
             })?,
             counts: vec![end(f64::NEG_INFINITY, 0), end(f64::INFINITY, sweep.pairs)],
@@ -144,14 +144,14 @@ impl Search {
         let hit = self
             .counts
             .iter()
-            .find(|count| (count.below..count.through()).contains(&rank));
+            .find(|count| (count.below..count.at_or_below()).contains(&rank));
         hit.map(|count| count.slope).or(listed)
     }
 
     fn bracket(&self, rank: u64) -> Bracket {
         let (mut low, mut high) = (self.counts[0], self.counts[1]);
         for &count in &self.counts {
-            if count.through() <= rank && count.slope > low.slope {
+            if count.at_or_below() <= rank && count.slope > low.slope {
                 low = count;
             } else if count.below > rank && count.slope < high.slope {
                 high = count;
@@ -170,7 +170,7 @@ impl Search {
     ) -> Result<Range<u64>> {
         context.check()?;
         let passed = sweep.move_to(context, slope)?;
-        self.counts.push(sweep.at);
+        self.counts.push(sweep.current);
         if passed.contains(&rank) && passed.end - passed.start <= listing_limit(sweep) {
             self.found.sort_unstable_by_key(|found| found.0);
             let mut within: Vec<_> = self
@@ -198,8 +198,8 @@ impl Search {
     fn approach(&mut self, context: &Context, sweep: &mut Sweep, rank: u64) -> Result<Range<u64>> {
         // Four times the sample's own error: within this, a secant step aims better than it does.
         let reach = 2.0 * (self.overall.slopes.len() as f64).sqrt();
-        let is_far = sweep.at.slope.is_infinite()
-            || gap(sweep.at, rank).abs() > 2.0 * reach * self.overall.weight;
+        let is_far = sweep.current.slope.is_infinite()
+            || gap(sweep.current, rank).abs() > 2.0 * reach * self.overall.weight;
         if is_far && self.is_open(rank) {
             let place = rank as f64 / self.overall.weight;
             let [low, guess, high] = self
@@ -221,7 +221,7 @@ impl Search {
 
         let (mut spacing, mut passed) = (self.spacing, 0..0);
         for _ in 0..SECANT_STEPS {
-            let (from, distance) = (sweep.at, gap(sweep.at, rank));
+            let (from, distance) = (sweep.current, gap(sweep.current, rank));
             let is_last = distance.abs() < 0.6 * listing_limit(sweep) as f64;
             // A tenth more allows for the error of the spacing itself.
             let beyond = 0.1 * distance.abs() + OVERSHOOT * (distance.abs().sqrt() + 4.0);
@@ -236,15 +236,15 @@ impl Search {
                 break;
             }
             passed = self.step(context, sweep, slope, rank)?;
-            let moved = from.below.abs_diff(sweep.at.below);
+            let moved = from.below.abs_diff(sweep.current.below);
             if moved >= DENSITY_EVIDENCE {
                 spacing = (slope - from.slope).abs() / moved as f64;
             }
             if !is_last {
                 self.spacing = spacing;
             }
-            let stalled =
-                gap(sweep.at, rank).abs() > (distance.abs() / 2.0).max(DENSITY_EVIDENCE as f64);
+            let stalled = gap(sweep.current, rank).abs()
+                > (distance.abs() / 2.0).max(DENSITY_EVIDENCE as f64);
             // Rounded data is smooth from afar and a staircase up close, where a sample aims better.
             let is_close =
                 passed.contains(&rank) && moved < STAIRCASE_REACH * sweep.points.len() as u64;
@@ -267,7 +267,7 @@ impl Search {
         rank: u64,
         mut passed: Range<u64>,
     ) -> Result<f64> {
-        let mut local: Option<Guide> = None;
+        let mut local: Option<SlopeSample> = None;
         let (mut overshoot, mut revisited) = (OVERSHOOT, false);
         loop {
             if let Some(slope) = self.known(rank) {
@@ -275,7 +275,7 @@ impl Search {
             }
             if passed.contains(&rank) {
                 let sample = |stride| sample_passed(context, sweep, stride);
-                local = Some(Guide::new(
+                local = Some(SlopeSample::new(
                     passed.end - passed.start,
                     sample_size(sweep),
                     sample,
@@ -286,7 +286,7 @@ impl Search {
                 return Ok(nearer_end(context, guide, &bracket));
             }
 
-            let upward = sweep.at.through() <= rank;
+            let upward = sweep.current.at_or_below() <= rank;
             let (near, far) = if upward {
                 (bracket.low, bracket.high)
             } else {
@@ -330,15 +330,15 @@ impl Search {
 
 /// How many slopes lie between a count and the rank, negative if the rank is below it.
 fn gap(count: Count, rank: u64) -> f64 {
-    if rank >= count.through() {
-        (rank - count.through()) as f64 + 0.5
+    if rank >= count.at_or_below() {
+        (rank - count.at_or_below()) as f64 + 0.5
     } else {
         rank as f64 - count.below as f64 + 0.5
     }
 }
 
 /// The slope lies between two neighbouring floats, as 1/3 does. The sample shows how it rounds.
-fn nearer_end(context: &Context, guide: &Guide, &Bracket { low, high }: &Bracket) -> f64 {
+fn nearer_end(context: &Context, guide: &SlopeSample, &Bracket { low, high }: &Bracket) -> f64 {
     let votes = |end: Count| match end.slope {
         slope if slope.is_infinite() => f64::INFINITY,
         slope => guide.count(context, |sampled| sampled == slope) - end.equal as f64 / guide.weight,

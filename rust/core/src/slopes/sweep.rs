@@ -6,8 +6,8 @@
 
 use std::ops::Range;
 
-use super::arrange::{KeyLayout, Tally, arrange, pairs_among};
-use super::measure::{Coordinates, Measure, Residual};
+use super::criteria::{ByCoordinates, ByResidual, Criterion};
+use super::exact_sort::{KeyLayout, PairCounts, exact_sort, pairs_among};
 use super::point::{Extent, Point};
 use crate::error::check_row_count;
 use crate::numeric::Buffer;
@@ -24,7 +24,7 @@ pub struct Count {
 
 impl Count {
     /// The number of slopes at or below this one.
-    pub fn through(self) -> u64 {
+    pub fn at_or_below(self) -> u64 {
         self.below + self.equal
     }
 }
@@ -32,8 +32,8 @@ impl Count {
 pub(super) struct Sweep {
     /// The present order, group by group.
     pub points: Buffer<Point>,
-    /// The order found by the last [`Self::look`].
-    pub seen: Buffer<Point>,
+    /// The order found by the last [`Self::probe`].
+    pub probed: Buffer<Point>,
     /// For each point of the last order found, where it stood in the order before.
     pub keys: Buffer<i64>,
     pub groups: Vec<Range<usize>>,
@@ -44,9 +44,9 @@ pub(super) struct Sweep {
     /// Whether a typical point shares its x with others.
     pub has_tied_x: bool,
     /// The `t` of the present order.
-    pub at: Count,
+    pub current: Count,
     /// Pairs that stand reversed now. A move stops short of the pairs that tie at its end.
-    pub passed: u64,
+    pub swapped: u64,
 }
 
 impl Sweep {
@@ -66,21 +66,21 @@ impl Sweep {
         let mut sweep = Self {
             pairs: groups.iter().map(|group| pairs_among(group.len())).sum(),
             points,
-            seen: Buffer::default(),
+            probed: Buffer::default(),
             keys: Buffer::default(),
             groups,
             extent,
             has_tied_x: false,
-            at: Count {
+            current: Count {
                 slope: f64::NEG_INFINITY,
                 below: 0,
                 equal: 0,
             },
-            passed: 0,
+            swapped: 0,
         };
         if !sweep.x_rises(context)? {
-            sweep.sort_by(context, Coordinates::new)?;
-            std::mem::swap(&mut sweep.points, &mut sweep.seen);
+            sweep.sort_by(context, ByCoordinates::new)?;
+            std::mem::swap(&mut sweep.points, &mut sweep.probed);
             let vertical = sweep.pairs_alike(context, |point| point.x)?;
             sweep.pairs -= vertical;
             sweep.has_tied_x = vertical > sweep.points.len() as u64;
@@ -93,22 +93,22 @@ impl Sweep {
     }
 
     /// Finds the order at `slope`, and stays where it is.
-    pub fn look(&mut self, context: &Context, slope: f64) -> Result<Count> {
+    pub fn probe(&mut self, context: &Context, slope: f64) -> Result<Count> {
         self.look_and_count_passed(context, slope)
             .map(|(count, _)| count)
     }
 
     /// Moves to `slope`, and returns the ranks of the slopes that it passed on the way.
     pub fn move_to(&mut self, context: &Context, slope: f64) -> Result<Range<u64>> {
-        let before = self.passed;
-        (self.at, self.passed) = self.look_and_count_passed(context, slope)?;
-        std::mem::swap(&mut self.points, &mut self.seen);
-        Ok(before.min(self.passed)..before.max(self.passed))
+        let before = self.swapped;
+        (self.current, self.swapped) = self.look_and_count_passed(context, slope)?;
+        std::mem::swap(&mut self.points, &mut self.probed);
+        Ok(before.min(self.swapped)..before.max(self.swapped))
     }
 
     /// Returns to the order of x.
     pub fn rewind(&mut self, context: &Context) -> Result<()> {
-        if self.at.slope > f64::NEG_INFINITY {
+        if self.current.slope > f64::NEG_INFINITY {
             self.move_to(context, f64::NEG_INFINITY)?;
         }
         Ok(())
@@ -116,15 +116,15 @@ impl Sweep {
 
     fn look_and_count_passed(&mut self, context: &Context, slope: f64) -> Result<(Count, u64)> {
         let extent = self.extent;
-        let Tally { inversions, ties } =
-            self.sort_by(context, |points| Residual::new(slope, points, extent))?;
+        let PairCounts { inversions, ties } =
+            self.sort_by(context, |points| ByResidual::new(slope, points, extent))?;
         let equal = if slope.is_finite() { ties } else { 0 };
-        let (below, passed) = if slope > self.at.slope {
-            (self.passed + inversions, self.passed + inversions)
-        } else if slope < self.at.slope {
-            (self.passed - inversions - equal, self.passed - inversions)
+        let (below, passed) = if slope > self.current.slope {
+            (self.swapped + inversions, self.swapped + inversions)
+        } else if slope < self.current.slope {
+            (self.swapped - inversions - equal, self.swapped - inversions)
         } else {
-            (self.at.below, self.passed)
+            (self.current.below, self.swapped)
         };
         Ok((
             Count {
@@ -136,19 +136,19 @@ impl Sweep {
         ))
     }
 
-    /// Sorts each group into `seen`.
-    fn sort_by<M: Measure>(
+    /// Sorts each group into `probed`.
+    fn sort_by<M: Criterion>(
         &mut self,
         context: &Context,
         measure: impl Fn(&[Point]) -> M,
-    ) -> Result<Tally> {
+    ) -> Result<PairCounts> {
         let layout = self.layout();
         let points = &*self.points;
         if self.keys.len() != points.len() {
-            self.seen = Buffer::zeroed(points.len())?;
+            self.probed = Buffer::zeroed(points.len())?;
             self.keys = Buffer::zeroed(points.len())?;
         }
-        let mut tally = Tally::default();
+        let mut tally = PairCounts::default();
         for group in &self.groups {
             if points.len() > CHUNK {
                 context.check()?;
@@ -157,13 +157,13 @@ impl Sweep {
                 measure(&points[group.clone()]),
                 &mut self.keys[group.clone()],
             );
-            let scratch = bytemuck::cast_slice_mut(&mut self.seen[group.clone()]);
-            tally = tally + arrange(context, &measure, points, group.clone(), keys, scratch)?;
+            let scratch = bytemuck::cast_slice_mut(&mut self.probed[group.clone()]);
+            tally = tally + exact_sort(context, &measure, points, group.clone(), keys, scratch)?;
         }
         let keys = &*self.keys;
-        context.fill(&mut self.seen, CHUNK, |place, seen| {
-            for (seen, &key) in seen.iter_mut().zip(&keys[place]) {
-                *seen = points[layout.position(key)];
+        context.fill(&mut self.probed, CHUNK, |place, probed| {
+            for (probed, &key) in probed.iter_mut().zip(&keys[place]) {
+                *probed = points[layout.position(key)];
             }
             Ok(())
         })?;

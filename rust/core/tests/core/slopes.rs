@@ -66,7 +66,7 @@ proptest! {
                 if let Some(exact) = BigRational::from_float(found) {
                     let count = slopes.count(found).unwrap();
                     prop_assert_eq!(count.below as usize, truth.partition_point(|slope| compare(slope, &exact).is_lt()));
-                    prop_assert_eq!(count.through() as usize, truth.partition_point(|slope| compare(slope, &exact).is_le()));
+                    prop_assert_eq!(count.at_or_below() as usize, truth.partition_point(|slope| compare(slope, &exact).is_le()));
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! An exact, stable sort of points by a [`Measure`], which counts inversions and ties.
+//! An exact, stable sort of points by a [`Criterion`], which counts inversions and ties.
 //!
 //! The fast sort sees only the leading bits of a rough value. Runs of keys that it cannot tell
 //! apart are sorted again on the first bits in which their exact values differ.
@@ -6,7 +6,7 @@
 use std::cmp::Ordering;
 use std::ops::{Add, Range};
 
-use super::measure::Measure;
+use super::criteria::Criterion;
 use super::point::Point;
 use crate::Result;
 use crate::numeric::{leading_bits, ordered_bits, sort_and_count_inversions};
@@ -19,14 +19,14 @@ const SHORT_RUN: usize = 6;
 const SCAN_BLOCK: usize = 32;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Tally {
+pub(super) struct PairCounts {
     /// Pairs that changed places.
     pub inversions: u64,
     /// Pairs whose measures are exactly equal, other than neighbouring copies of one point.
     pub ties: u64,
 }
 
-impl Add for Tally {
+impl Add for PairCounts {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
@@ -119,14 +119,14 @@ impl KeyLayout {
 }
 
 /// Fills `keys` with the order of `points[group]`.
-pub(super) fn arrange(
+pub(super) fn exact_sort(
     context: &Context,
-    measure: &impl Measure,
+    measure: &impl Criterion,
     points: &[Point],
     group: Range<usize>,
     keys: &mut [i64],
     scratch: &mut [i64],
-) -> Result<Tally> {
+) -> Result<PairCounts> {
     let layout = KeyLayout::new(points.len());
     context.fill(keys, CHUNK, |place, keys| {
         let (points, first) = (&points[group.start..], place.start);
@@ -173,11 +173,11 @@ struct Sorter<'a, M> {
 type PartRanges = [(i64, i64); 3];
 const NO_PARTS: PartRanges = [(i64::MAX, i64::MIN); 3];
 
-impl<M: Measure> Sorter<'_, M> {
-    fn sort(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<Tally> {
+impl<M: Criterion> Sorter<'_, M> {
+    fn sort(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
         let inversions =
             sort_and_count_inversions(self.context, keys, scratch, self.layout.position_mask)?;
-        Ok(Tally {
+        Ok(PairCounts {
             inversions,
             ties: 0,
         } + self.settle_runs(keys, scratch)?)
@@ -199,7 +199,7 @@ impl<M: Measure> Sorter<'_, M> {
     }
 
     /// Halves the keys between two runs until the pieces are small, then settles each run.
-    fn settle_runs(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<Tally> {
+    fn settle_runs(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
         let (len, layout) = (keys.len(), self.layout);
         if len <= CHUNK {
             return vectorized!(self.context, self.settle_piece(keys, scratch));
@@ -222,10 +222,10 @@ impl<M: Measure> Sorter<'_, M> {
     }
 
     #[inline(always)]
-    fn settle_piece(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<Tally> {
+    fn settle_piece(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
         let alike = |a: i64, b: i64| self.layout.leading(a ^ b) == 0;
         let is_unsure = |a: i64, b: i64| alike(a, b) & !self.layout.is_copy(b);
-        let mut tally = Tally::default();
+        let mut tally = PairCounts::default();
         let (mut settled, mut next) = (0, 0);
         while next + 1 < keys.len() {
             let block = &keys[next..keys.len().min(next + SCAN_BLOCK + 1)];
@@ -255,7 +255,7 @@ impl<M: Measure> Sorter<'_, M> {
 
     /// An insertion sort on the parts. `None` if they are not exact.
     #[inline(always)]
-    fn settle_short_run(&self, run: &mut [i64]) -> Option<Tally> {
+    fn settle_short_run(&self, run: &mut [i64]) -> Option<PairCounts> {
         let mut parts = [[0; 3]; SHORT_RUN];
         for (parts, &key) in parts.iter_mut().zip(&*run) {
             *parts = Some(self.part_bits(key)).filter(|parts| is_finite(parts[2]))?;
@@ -272,10 +272,10 @@ impl<M: Measure> Sorter<'_, M> {
             }
         }
         let ties = self.mark_ties(run, |at, _, _| parts[at - 1] == parts[at]);
-        Some(Tally { inversions, ties })
+        Some(PairCounts { inversions, ties })
     }
 
-    fn settle_long_run(&self, run: &mut [i64], scratch: &mut [i64]) -> Result<Tally> {
+    fn settle_long_run(&self, run: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
         let layout = self.layout;
         let ranges = self.part_ranges(run)?;
         if !(is_finite(ranges[2].0) && is_finite(ranges[2].1)) {
@@ -283,10 +283,10 @@ impl<M: Measure> Sorter<'_, M> {
             let ties = self.mark_ties(run, |_, a, b| {
                 self.measure.compare(self.point(a), self.point(b)).is_eq()
             });
-            return Ok(Tally { inversions, ties });
+            return Ok(PairCounts { inversions, ties });
         }
         let Some(part) = ranges.iter().position(|(least, greatest)| least < greatest) else {
-            return Ok(Tally {
+            return Ok(PairCounts {
                 inversions: 0,
                 ties: self.mark_ties(run, |_, _, _| true),
             });

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::point::{Extent, Point};
 use crate::numeric::{Fraction, SMALLEST_SAFE_PRODUCT, exact_mul_add};
 
-pub(super) trait Measure: Sync {
+pub(super) trait Criterion: Sync {
     /// Never out of order, but may tie where the true values differ.
     fn rough(&self, point: Point) -> f64;
 
@@ -54,11 +54,11 @@ fn compare_floats(a: f64, b: f64) -> Ordering {
 }
 
 /// By x, then by y.
-pub(super) struct Coordinates {
+pub(super) struct ByCoordinates {
     centre: f64,
 }
 
-impl Coordinates {
+impl ByCoordinates {
     pub fn new(points: &[Point]) -> Self {
         Self {
             centre: typical(points, |point| point.x).0,
@@ -66,7 +66,7 @@ impl Coordinates {
     }
 }
 
-impl Measure for Coordinates {
+impl Criterion for ByCoordinates {
     #[inline(always)]
     fn rough(&self, point: Point) -> f64 {
         point.x - self.centre
@@ -83,7 +83,7 @@ impl Measure for Coordinates {
 }
 
 /// By `y - slope * x`. Two points change places as the slope passes theirs.
-pub(super) struct Residual {
+pub(super) struct ByResidual {
     /// The measure is `x_factor * x + y_factor * y`, and `y_factor` is 0 or a power of two.
     x_factor: f64,
     y_factor: f64,
@@ -92,7 +92,7 @@ pub(super) struct Residual {
     exact_reach: f64,
 }
 
-impl Residual {
+impl ByResidual {
     /// Data that is all below this is scaled up by its inverse, clear of underflow.
     const TINY: f64 = f64::from_bits((1023 - 500) << 52);
     /// A few such terms can be added without overflow.
@@ -128,7 +128,7 @@ impl Residual {
     }
 }
 
-impl Measure for Residual {
+impl Criterion for ByResidual {
     #[inline(always)]
     fn rough(&self, point: Point) -> f64 {
         self.x_factor.mul_add(point.x, self.y_factor * point.y) - self.centre
