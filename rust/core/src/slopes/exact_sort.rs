@@ -1,28 +1,40 @@
 //! An exact, stable sort of points by a [`Criterion`], which counts inversions and ties.
 //!
-//! The fast sort sees only the leading bits of a rough value. Runs of keys that it cannot tell
-//! apart are sorted again on the first bits in which their exact values differ.
+//! The merge sort sees only the leading bits of a rounded value. Where those differ, the order is
+//! the true one. A *run* of keys with equal leading bits is then resolved on the exact values:
+//!
+//! - A short run is sorted by insertion.
+//! - A long run gets new keys from the first bits in which its exact values differ, and goes through
+//!   the whole procedure again.
+//! - A run whose exact values do not fit in floats is sorted by comparisons in big integers.
 
-use std::cmp::Ordering;
-use std::ops::{Add, Range};
+use std::ops::{Add, AddAssign, Range};
 
-use super::criteria::Criterion;
+use super::criteria::{Criterion, TERMS};
+use super::keys::KeyLayout;
 use super::point::Point;
 use crate::Result;
-use crate::numeric::{leading_bits, ordered_bits, sort_and_count_inversions};
+use crate::numeric::{ordered_bits, sort_and_count_inversions};
 use crate::parallel::{CHUNK, Context, vectorized};
 
-/// Up to this length, a run is settled by comparing its points directly.
-const SHORT_RUN: usize = 6;
+/// The longest run that is sorted by insertion.
+///
+/// Chosen as a trade-off: insertion takes quadratic time, but needs no new keys and computes each
+/// exact value only once.
+const MAX_SHORT_RUN: usize = 6;
 
-/// Keys looked over at a time for a run. On smooth data nearly every block has none.
-const SCAN_BLOCK: usize = 32;
+/// The number of keys that are scanned for runs at a time, without a branch. At most 64.
+///
+/// Chosen as a trade-off: on smooth data nearly every block has no run, but after each run the rest
+/// of its block is scanned again.
+const SCAN_BLOCK_LEN: usize = 32;
 
+/// What a sort found out about the pairs of points.
 #[derive(Clone, Copy, Default)]
 pub(super) struct PairCounts {
-    /// Pairs that changed places.
+    /// The pairs that changed places.
     pub inversions: u64,
-    /// Pairs whose measures are exactly equal, other than neighbouring copies of one point.
+    /// The pairs whose values are exactly equal, other than neighbouring duplicates of one point.
     pub ties: u64,
 }
 
@@ -37,150 +49,97 @@ impl Add for PairCounts {
     }
 }
 
-pub(super) fn pairs_among(count: usize) -> u64 {
-    count as u64 * count.saturating_sub(1) as u64 / 2
-}
-
-/// How to read a key: leading bits, the position, and a bit that marks a copy of the point before.
-///
-/// Copies stay together in every order, so runs that hold nothing else need no second look. Without
-/// that bit, rounded data would spend most of its time there.
-#[derive(Clone, Copy)]
-pub(super) struct KeyLayout {
-    position_mask: i64,
-}
-
-impl KeyLayout {
-    /// The leading bits of a key that ties with the one before it. No value has them.
-    const TIED: i64 = i64::MIN;
-
-    pub fn new(points: usize) -> Self {
-        Self {
-            position_mask: 2 * points.next_power_of_two() as i64 - 1,
-        }
-    }
-
-    /// Writes the keys of a group's points from `first` on. The group stands at `start`.
-    #[inline(always)]
-    fn write(
-        self,
-        keys: &mut [i64],
-        group: &[Point],
-        start: usize,
-        first: usize,
-        value: impl Fn(Point) -> f64,
-    ) {
-        let key_of = |at: usize, point: Point, before: Point| {
-            // One comparison vectorises far better than two.
-            let is_copy = (point.x - before.x).abs() + (point.y - before.y).abs() == 0.0;
-            self.leading(leading_bits(value(point)))
-                | (2 * (start + at) as i64 + i64::from(is_copy))
-        };
-        let nowhere = Point {
-            x: f64::NAN,
-            y: f64::NAN,
-        };
-        keys[0] = key_of(
-            first,
-            group[first],
-            first.checked_sub(1).map_or(nowhere, |at| group[at]),
-        );
-        let neighbours = group[first + 1..].iter().zip(&group[first..]);
-        for (offset, (key, (&point, &before))) in keys[1..].iter_mut().zip(neighbours).enumerate() {
-            *key = key_of(first + 1 + offset, point, before);
-        }
-    }
-
-    /// Where the point stood before the sort.
-    #[inline(always)]
-    pub fn position(self, key: i64) -> usize {
-        (key & self.position_mask) as usize >> 1
-    }
-
-    #[inline(always)]
-    fn is_copy(self, key: i64) -> bool {
-        key & 1 == 1
-    }
-
-    #[inline(always)]
-    pub fn ties_with_previous(self, key: i64) -> bool {
-        self.leading(key) == Self::TIED
-    }
-
-    #[inline(always)]
-    fn leading(self, key: i64) -> i64 {
-        key & !self.position_mask
-    }
-
-    #[inline(always)]
-    fn with_leading(self, key: i64, leading: i64) -> i64 {
-        self.leading(leading) | (key & self.position_mask)
+impl AddAssign for PairCounts {
+    fn add_assign(&mut self, other: Self) {
+        *self = *self + other;
     }
 }
 
-/// Fills `keys` with the order of `points[group]`.
+/// Fills `keys` with the keys of `points[group]` in sorted order. The points themselves stay put.
 pub(super) fn exact_sort(
     context: &Context,
-    measure: &impl Criterion,
+    criterion: &impl Criterion,
     points: &[Point],
     group: Range<usize>,
     keys: &mut [i64],
     scratch: &mut [i64],
 ) -> Result<PairCounts> {
-    let layout = KeyLayout::new(points.len());
-    context.fill(keys, CHUNK, |place, keys| {
-        let (points, first) = (&points[group.start..], place.start);
-        vectorized!(
-            context,
-            match measure.is_crowded() {
-                true => layout.write(
-                    keys,
-                    points,
-                    group.start,
-                    first,
-                    #[inline(always)]
-                    |point| measure.finer(point)
-                ),
-                false => layout.write(
-                    keys,
-                    points,
-                    group.start,
-                    first,
-                    #[inline(always)]
-                    |point| measure.rough(point)
-                ),
-            }
-        );
+    let sorter = Sorter {
+        context,
+        criterion,
+        points,
+        layout: KeyLayout::new(points.len()),
+    };
+    context.fill(keys, CHUNK, |range, keys| {
+        vectorized!(context, sorter.write_keys(keys, group.start, range.start));
         Ok(())
     })?;
-    Sorter {
-        context,
-        measure,
-        points,
-        layout,
-    }
-    .sort(keys, &mut scratch[..group.len()])
+    sorter.sort(keys, &mut scratch[..group.len()])
 }
 
-struct Sorter<'a, M> {
+struct Sorter<'a, C> {
     context: &'a Context<'a>,
-    measure: &'a M,
+    criterion: &'a C,
     points: &'a [Point],
     layout: KeyLayout,
 }
 
-/// The least and the greatest ordered bits of each part.
-type PartRanges = [(i64, i64); 3];
-const NO_PARTS: PartRanges = [(i64::MAX, i64::MIN); 3];
+/// The terms of an exact value, each as its [`ordered_bits`]. They sort as the exact values do.
+type ExactBits = [i64; TERMS];
 
-impl<M: Criterion> Sorter<'_, M> {
+/// The least and the greatest value of one term within a run.
+#[derive(Clone, Copy)]
+struct TermRange {
+    min: i64,
+    max: i64,
+}
+
+impl TermRange {
+    const EMPTY: Self = Self {
+        min: i64::MAX,
+        max: i64::MIN,
+    };
+
+    #[inline(always)]
+    fn include(&mut self, min: i64, max: i64) {
+        self.min = self.min.min(min);
+        self.max = self.max.max(max);
+    }
+}
+
+impl<C: Criterion> Sorter<'_, C> {
+    /// Writes the keys of the group that starts at `group_start`, from its point `first` on.
+    #[inline(always)]
+    fn write_keys(&self, keys: &mut [i64], group_start: usize, first: usize) {
+        let criterion = self.criterion;
+        let group = &self.points[group_start..];
+        if criterion.needs_refinement() {
+            self.layout.write_keys(
+                keys,
+                group,
+                group_start,
+                first,
+                #[inline(always)]
+                |point| criterion.refined(point),
+            );
+        } else {
+            self.layout.write_keys(
+                keys,
+                group,
+                group_start,
+                first,
+                #[inline(always)]
+                |point| criterion.rounded(point),
+            );
+        }
+    }
+
     fn sort(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
-        let inversions =
-            sort_and_count_inversions(self.context, keys, scratch, self.layout.position_mask)?;
-        Ok(PairCounts {
-            inversions,
-            ties: 0,
-        } + self.settle_runs(keys, scratch)?)
+        let position_mask = self.layout.position_mask;
+        let inversions = sort_and_count_inversions(self.context, keys, scratch, position_mask)?;
+        let mut counts = self.resolve_runs(keys, scratch)?;
+        counts.inversions += inversions;
+        Ok(counts)
     }
 
     #[inline(always)]
@@ -189,8 +148,8 @@ impl<M: Criterion> Sorter<'_, M> {
     }
 
     #[inline(always)]
-    fn part_bits(&self, key: i64) -> [i64; 3] {
-        let [first, second, third] = self.measure.parts(self.point(key));
+    fn exact_bits(&self, key: i64) -> ExactBits {
+        let [first, second, third] = self.criterion.exact_terms(self.point(key));
         [
             ordered_bits(first),
             ordered_bits(second),
@@ -198,133 +157,171 @@ impl<M: Criterion> Sorter<'_, M> {
         ]
     }
 
-    /// Halves the keys between two runs until the pieces are small, then settles each run.
-    fn settle_runs(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
-        let (len, layout) = (keys.len(), self.layout);
+    /// Puts every run into its true order. To work in parallel, it first splits the keys between
+    /// two runs, again and again, until the pieces are small.
+    fn resolve_runs(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
+        let len = keys.len();
         if len <= CHUNK {
-            return vectorized!(self.context, self.settle_piece(keys, scratch));
+            return vectorized!(self.context, self.resolve_piece(keys, scratch));
         }
+        let layout = self.layout;
         let middle = layout.leading(keys[len / 2]);
-        let start = keys.partition_point(|&key| layout.leading(key) < middle);
-        let end = keys.partition_point(|&key| layout.leading(key) <= middle);
-        if end - start == len {
-            return self.settle_long_run(keys, scratch);
+        let run_start = keys.partition_point(|&key| layout.leading(key) < middle);
+        let run_end = keys.partition_point(|&key| layout.leading(key) <= middle);
+        if run_end - run_start == len {
+            return self.resolve_long_run(keys, scratch);
         }
-        let split = if start > len - end { start } else { end };
+        let split = if run_start > len - run_end {
+            run_start
+        } else {
+            run_end
+        };
         let (left, right) = keys.split_at_mut(split);
         let (left_scratch, right_scratch) = scratch.split_at_mut(split);
-        let (left, right) = self.context.join(
+        let (left_counts, right_counts) = self.context.join(
             len,
-            || self.settle_runs(left, left_scratch),
-            || self.settle_runs(right, right_scratch),
+            || self.resolve_runs(left, left_scratch),
+            || self.resolve_runs(right, right_scratch),
         )?;
-        Ok(left + right)
+        Ok(left_counts + right_counts)
     }
 
     #[inline(always)]
-    fn settle_piece(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
-        let alike = |a: i64, b: i64| self.layout.leading(a ^ b) == 0;
-        let is_unsure = |a: i64, b: i64| alike(a, b) & !self.layout.is_copy(b);
-        let mut tally = PairCounts::default();
-        let (mut settled, mut next) = (0, 0);
-        while next + 1 < keys.len() {
-            let block = &keys[next..keys.len().min(next + SCAN_BLOCK + 1)];
-            let pairs = block.iter().zip(&block[1..]).enumerate();
-            let unsure = pairs.fold(0u64, |bits, (at, (&a, &b))| {
-                bits | u64::from(is_unsure(a, b)) << at
-            });
-            if unsure == 0 {
-                next += block.len() - 1;
-                continue;
-            }
-            let found = next + unsure.trailing_zeros() as usize;
-            let in_run = |key: &&i64| alike(**key, keys[found]);
-            let start = found - keys[settled..found].iter().rev().take_while(in_run).count();
-            next = found + keys[found..].iter().take_while(in_run).count();
-            settled = next;
-            let (run, scratch) = (&mut keys[start..next], &mut scratch[start..next]);
-            let short = if run.len() <= SHORT_RUN {
-                self.settle_short_run(run)
-            } else {
-                None
+    fn resolve_piece(&self, keys: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
+        let mut counts = PairCounts::default();
+        let mut resolved = 0;
+        while let Some(run) = self.next_run(keys, resolved) {
+            resolved = run.end;
+            let scratch = &mut scratch[run.clone()];
+            let run = &mut keys[run];
+            counts += match self.resolve_short_run(run) {
+                Some(short_run_counts) => short_run_counts,
+                None => self.resolve_long_run(run, scratch)?,
             };
-            tally = tally + short.map_or_else(|| self.settle_long_run(run, scratch), Ok)?;
         }
-        Ok(tally)
+        Ok(counts)
     }
 
-    /// An insertion sort on the parts. `None` if they are not exact.
+    /// The first run from `start` on that holds more than duplicates of one point.
     #[inline(always)]
-    fn settle_short_run(&self, run: &mut [i64]) -> Option<PairCounts> {
-        let mut parts = [[0; 3]; SHORT_RUN];
-        for (parts, &key) in parts.iter_mut().zip(&*run) {
-            *parts = Some(self.part_bits(key)).filter(|parts| is_finite(parts[2]))?;
+    fn next_run(&self, keys: &[i64], start: usize) -> Option<Range<usize>> {
+        let layout = self.layout;
+        let mut block_start = start;
+        while block_start + 1 < keys.len() {
+            let block = &keys[block_start..keys.len().min(block_start + SCAN_BLOCK_LEN + 1)];
+            // Bit `i` is set if the order of keys `i` and `i + 1` of the block is still undecided.
+            let mut undecided = 0u64;
+            for (index, (&key, &next)) in block.iter().zip(&block[1..]).enumerate() {
+                let is_undecided = layout.have_same_leading(key, next) & !layout.is_duplicate(next);
+                undecided |= u64::from(is_undecided) << index;
+            }
+            if undecided != 0 {
+                let member = block_start + undecided.trailing_zeros() as usize;
+                let in_run = |key: &&i64| layout.have_same_leading(**key, keys[member]);
+                let before = keys[start..member].iter().rev().take_while(in_run).count();
+                let from_member = keys[member..].iter().take_while(in_run).count();
+                return Some(member - before..member + from_member);
+            }
+            block_start += block.len() - 1;
+        }
+        None
+    }
+
+    /// An insertion sort on the exact values. Returns `None`, and changes nothing, if the run is too
+    /// long or its values do not fit in floats.
+    #[inline(always)]
+    fn resolve_short_run(&self, run: &mut [i64]) -> Option<PairCounts> {
+        if run.len() > MAX_SHORT_RUN {
+            return None;
+        }
+        let mut values = [[0; TERMS]; MAX_SHORT_RUN];
+        for (value, &key) in values.iter_mut().zip(&*run) {
+            *value = self.exact_bits(key);
+            if !is_finite(value[TERMS - 1]) {
+                return None;
+            }
         }
         let mut inversions = 0;
         for next in 1..run.len() {
-            for at in (0..next).rev() {
-                if parts[at] <= parts[at + 1] {
+            for index in (0..next).rev() {
+                if values[index] <= values[index + 1] {
                     break;
                 }
-                parts.swap(at, at + 1);
-                run.swap(at, at + 1);
+                values.swap(index, index + 1);
+                run.swap(index, index + 1);
                 inversions += 1;
             }
         }
-        let ties = self.mark_ties(run, |at, _, _| parts[at - 1] == parts[at]);
+        let ties = self.mark_ties(run, |_, index| values[index - 1] == values[index]);
         Some(PairCounts { inversions, ties })
     }
 
-    fn settle_long_run(&self, run: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
-        let layout = self.layout;
-        let ranges = self.part_ranges(run)?;
-        if !(is_finite(ranges[2].0) && is_finite(ranges[2].1)) {
+    fn resolve_long_run(&self, run: &mut [i64], scratch: &mut [i64]) -> Result<PairCounts> {
+        let ranges = self.term_ranges(run)?;
+        let last_term = ranges[TERMS - 1];
+        if !(is_finite(last_term.min) && is_finite(last_term.max)) {
             let inversions = self.sort_by_comparison(run, scratch)?;
-            let ties = self.mark_ties(run, |_, a, b| {
-                self.measure.compare(self.point(a), self.point(b)).is_eq()
+            let ties = self.mark_ties(run, |run, index| {
+                self.compare(run[index - 1], run[index]).is_eq()
             });
             return Ok(PairCounts { inversions, ties });
         }
-        let Some(part) = ranges.iter().position(|(least, greatest)| least < greatest) else {
+        let Some(term) = ranges.iter().position(|range| range.min < range.max) else {
             return Ok(PairCounts {
                 inversions: 0,
-                ties: self.mark_ties(run, |_, _, _| true),
+                ties: self.mark_ties(run, |_, _| true),
             });
         };
-
-        let (least, greatest) = ranges[part];
-        let shared_bits = greatest.abs_diff(least).leading_zeros();
-        self.context.fill(run, CHUNK, |_, run| {
-            vectorized!(self.context, {
-                for key in run {
-                    // Two spare bits keep the key among the normal floats.
-                    let distinct = (self.part_bits(*key)[part].abs_diff(least) << shared_bits) >> 2;
-                    *key = layout.with_leading(*key, distinct as i64 + (1 << 61));
-                }
-            });
+        self.context.fill(run, CHUNK, |_, keys| {
+            vectorized!(self.context, self.rewrite_keys(keys, term, ranges[term]));
             Ok(())
         })?;
         self.sort(run, scratch)
     }
 
-    fn part_ranges(&self, run: &[i64]) -> Result<PartRanges> {
-        let pieces = self.context.map(run.chunks(CHUNK), |run| {
-            Ok(vectorized!(self.context, {
-                let mut ranges = NO_PARTS;
-                for &key in run {
-                    for (range, bits) in ranges.iter_mut().zip(self.part_bits(key)) {
-                        *range = (range.0.min(bits), range.1.max(bits));
-                    }
-                }
-                ranges
-            }))
-        })?;
-        Ok(pieces.into_iter().fold(NO_PARTS, |a, b| {
-            [0, 1, 2].map(|at| (a[at].0.min(b[at].0), a[at].1.max(b[at].1)))
-        }))
+    /// Replaces the leading bits of the keys by one term of the exact value, with the term's `range`
+    /// stretched over all the bits that are available.
+    #[inline(always)]
+    fn rewrite_keys(&self, keys: &mut [i64], term: usize, range: TermRange) {
+        /// Derived: 62 bits on top of this offset are always the bits of a positive, normal float.
+        const OFFSET: i64 = 1 << 61;
+        let unused_bits = range.max.abs_diff(range.min).leading_zeros();
+        for key in keys {
+            let stretched = self.exact_bits(*key)[term].abs_diff(range.min) << unused_bits;
+            let leading = (stretched >> 2) as i64 + OFFSET;
+            *key = self.layout.with_leading(*key, leading);
+        }
     }
 
-    /// A plain merge sort, for points whose products overflow or underflow.
+    fn term_ranges(&self, run: &[i64]) -> Result<[TermRange; TERMS]> {
+        let pieces = self.context.map(run.chunks(CHUNK), |keys| {
+            Ok(vectorized!(self.context, self.term_ranges_of_piece(keys)))
+        })?;
+        let mut ranges = [TermRange::EMPTY; TERMS];
+        for piece in pieces {
+            for (range, in_piece) in ranges.iter_mut().zip(piece) {
+                range.include(in_piece.min, in_piece.max);
+            }
+        }
+        Ok(ranges)
+    }
+
+    #[inline(always)]
+    fn term_ranges_of_piece(&self, keys: &[i64]) -> [TermRange; TERMS] {
+        let mut ranges = [TermRange::EMPTY; TERMS];
+        for &key in keys {
+            for (range, bits) in ranges.iter_mut().zip(self.exact_bits(key)) {
+                range.include(bits, bits);
+            }
+        }
+        ranges
+    }
+
+    fn compare(&self, a: i64, b: i64) -> std::cmp::Ordering {
+        self.criterion.compare(self.point(a), self.point(b))
+    }
+
+    /// A plain merge sort, for points whose products overflow or underflow. Returns the inversions.
     fn sort_by_comparison(&self, run: &mut [i64], scratch: &mut [i64]) -> Result<u64> {
         let len = run.len();
         if len < 2 {
@@ -332,52 +329,62 @@ impl<M: Criterion> Sorter<'_, M> {
         }
         let (left, right) = run.split_at_mut(len / 2);
         let (left_scratch, right_scratch) = scratch.split_at_mut(len / 2);
-        let (in_left, in_right) = self.context.join(
+        let (within_left, within_right) = self.context.join(
             len,
             || self.sort_by_comparison(left, left_scratch),
             || self.sort_by_comparison(right, right_scratch),
         )?;
-        let (mut i, mut j, mut across) = (0, 0, 0);
-        for (place, out) in scratch.iter_mut().enumerate() {
-            if place % CHUNK == CHUNK - 1 {
+        let mut next_left = 0;
+        let mut next_right = 0;
+        let mut across = 0;
+        for (index, out) in scratch.iter_mut().enumerate() {
+            if index % CHUNK == CHUNK - 1 {
                 self.context.check()?;
             }
-            let right_first =
-                |a, b| self.measure.compare(self.point(a), self.point(b)) == Ordering::Greater;
-            if j == right.len() || (i < left.len() && !right_first(left[i], right[j])) {
-                *out = left[i];
-                across += j as u64;
-                i += 1;
+            let left_is_next = next_right == right.len()
+                || (next_left < left.len()
+                    && self.compare(left[next_left], right[next_right]).is_le());
+            if left_is_next {
+                *out = left[next_left];
+                across += next_right as u64;
+                next_left += 1;
             } else {
-                *out = right[j];
-                j += 1;
+                *out = right[next_right];
+                next_right += 1;
             }
         }
         run.copy_from_slice(scratch);
-        Ok(in_left + in_right + across)
+        Ok(within_left + within_right + across)
     }
 
-    /// Marks the keys of a sorted run that tie with the one before, and counts the tied pairs.
+    /// Marks each key of a sorted run that ties with the one before it, and returns the number of
+    /// tied pairs that are not duplicates.
     #[inline(always)]
-    fn mark_ties(&self, run: &mut [i64], tied: impl Fn(usize, i64, i64) -> bool) -> u64 {
-        let (mut ties, mut first_tied, mut first_copy) = (0, 0, 0);
-        for at in 1..run.len() {
-            first_copy = if self.layout.is_copy(run[at]) {
-                first_copy
+    fn mark_ties(
+        &self,
+        run: &mut [i64],
+        ties_with_previous: impl Fn(&[i64], usize) -> bool,
+    ) -> u64 {
+        let mut ties = 0;
+        // Where the current stretch of tied keys starts, and that of duplicates within it.
+        let mut first_tied = 0;
+        let mut first_duplicate = 0;
+        for index in 1..run.len() {
+            if !self.layout.is_duplicate(run[index]) {
+                first_duplicate = index;
+            }
+            if ties_with_previous(run, index) {
+                run[index] = self.layout.marked_as_tied(run[index]);
+                ties += (first_duplicate - first_tied) as u64;
             } else {
-                at
-            };
-            if tied(at, run[at - 1], run[at]) {
-                run[at] = self.layout.with_leading(run[at], KeyLayout::TIED);
-                ties += (first_copy - first_tied) as u64;
-            } else {
-                first_tied = at;
+                first_tied = index;
             }
         }
         ties
     }
 }
 
+/// Whether these are the [`ordered_bits`] of a finite float.
 #[inline(always)]
 fn is_finite(bits: i64) -> bool {
     (ordered_bits(f64::MIN)..=ordered_bits(f64::MAX)).contains(&bits)

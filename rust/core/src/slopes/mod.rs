@@ -4,11 +4,13 @@
 
 mod criteria;
 mod exact_sort;
+mod keys;
 mod listing;
 mod per_point;
 mod point;
 mod search;
 mod sweep;
+mod ties;
 
 use std::ops::Range;
 
@@ -20,7 +22,7 @@ pub use point::Point;
 use search::RankSearch;
 pub use sweep::Count;
 use sweep::Sweep;
-pub(crate) use sweep::sum_over_ties;
+pub(crate) use ties::sum_over_ties;
 
 /// Up to this many pairs, dividing them all with SIMD is faster than a search.
 const LIST_ALL_UP_TO: u64 = 16_000;
@@ -125,9 +127,9 @@ impl<'a> PairSlopes<'a> {
         let all: u64 = self
             .groups()
             .iter()
-            .map(|group| exact_sort::pairs_among(group.len()))
+            .map(|group| ties::pairs_among(group.len()))
             .sum();
-        Ok(all - self.sweep.pairs_alike(self.context, |&point| point)?)
+        Ok(all - self.sweep.tied_pairs(self.context, |&point| point)?)
     }
 
     pub fn groups(&self) -> &[Range<usize>] {

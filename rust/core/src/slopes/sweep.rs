@@ -1,20 +1,26 @@
-//! The points in the order of `y - t * x`, as `t` moves.
+//! Keeps the points sorted by `y - t * x` while the trial slope `t` moves.
 //!
-//! At `t = -inf` that is the order of x. A pair changes places when `t` passes its slope, so the
-//! inversions between two orders are exactly the slopes between them. A move starts from the
-//! present order, and costs less the less it disturbs.
+//! At `t = -inf` that is the order of x. Two points change places exactly when `t` passes the slope
+//! between them. So the inversions between the orders at two values of `t` are the pairs whose
+//! slopes lie between those values. Each sort starts from the current order, and is cheaper the
+//! fewer points it has to move.
+//!
+//! The sort is stable. A pair whose slope equals `t` therefore keeps the order that it had before,
+//! which depends on the side from which `t` came.
 
 use std::ops::Range;
 
 use super::criteria::{ByCoordinates, ByResidual, Criterion};
-use super::exact_sort::{KeyLayout, PairCounts, exact_sort, pairs_among};
+use super::exact_sort::{PairCounts, exact_sort};
+use super::keys::KeyLayout;
 use super::point::{Extent, Point};
+use super::ties::{pairs_among, sum_over_ties};
 use crate::error::check_row_count;
 use crate::numeric::Buffer;
 use crate::parallel::{CHUNK, Context, vectorized};
 use crate::{Error, Result};
 
-/// Where a value stands among the pair slopes.
+/// How many pair slopes are below a trial slope, and how many are equal to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Count {
     pub slope: f64,
@@ -23,33 +29,47 @@ pub struct Count {
 }
 
 impl Count {
-    /// The number of slopes at or below this one.
+    /// The count at a slope of minus infinity, which is the same for any points.
+    pub(super) const AT_START: Self = Self {
+        slope: f64::NEG_INFINITY,
+        below: 0,
+        equal: 0,
+    };
+
     pub fn at_or_below(self) -> u64 {
         self.below + self.equal
     }
 }
 
 pub(super) struct Sweep {
-    /// The present order, group by group.
+    /// The points in their current order. Each group is sorted on its own.
     pub points: Buffer<Point>,
-    /// The order found by the last [`Self::probe`].
+    /// The points in the order found by the last [`Self::probe`]. A move overwrites this.
     pub probed: Buffer<Point>,
-    /// For each point of the last order found, where it stood in the order before.
+    /// The sorted keys of the last probe or move. Each tells where its point stood before.
     pub keys: Buffer<i64>,
     pub groups: Vec<Range<usize>>,
     pub extent: Extent,
-    /// Pairs within a group whose x differ.
+    /// The number of slopes: the pairs within a group whose x differ.
     pub pairs: u64,
-
-    /// Whether a typical point shares its x with others.
+    /// Whether more pairs share an x than there are points, as is usual in rounded data.
     pub has_tied_x: bool,
-    /// The `t` of the present order.
+    /// The trial slope of the current order, and its count.
     pub current: Count,
-    /// Pairs that stand reversed now. A move stops short of the pairs that tie at its end.
+    /// The number of pairs that are now in the opposite order to that of x. This is `current.below`
+    /// after a move upwards, and includes `current.equal` after a move downwards.
     pub swapped: u64,
 }
 
+/// What sorting at a new trial slope shows.
+struct Probe {
+    count: Count,
+    /// What [`Sweep::swapped`] would be in the new order.
+    swapped: u64,
+}
+
 impl Sweep {
+    /// Starts at `t = -inf`, with each group sorted by x and then by y.
     pub fn new(
         context: &Context,
         points: Buffer<Point>,
@@ -71,19 +91,15 @@ impl Sweep {
             groups,
             extent,
             has_tied_x: false,
-            current: Count {
-                slope: f64::NEG_INFINITY,
-                below: 0,
-                equal: 0,
-            },
+            current: Count::AT_START,
             swapped: 0,
         };
-        if !sweep.x_rises(context)? {
+        if !sweep.x_rises_strictly(context)? {
             sweep.sort_by(context, ByCoordinates::new)?;
             std::mem::swap(&mut sweep.points, &mut sweep.probed);
-            let vertical = sweep.pairs_alike(context, |point| point.x)?;
-            sweep.pairs -= vertical;
-            sweep.has_tied_x = vertical > sweep.points.len() as u64;
+            let vertical_pairs = sweep.tied_pairs(context, |point| point.x)?;
+            sweep.pairs -= vertical_pairs;
+            sweep.has_tied_x = vertical_pairs > sweep.points.len() as u64;
         }
         Ok(sweep)
     }
@@ -92,18 +108,20 @@ impl Sweep {
         KeyLayout::new(self.points.len())
     }
 
-    /// Finds the order at `slope`, and stays where it is.
+    /// Counts at `slope` and leaves that order in `probed`. The current order does not change.
     pub fn probe(&mut self, context: &Context, slope: f64) -> Result<Count> {
-        self.look_and_count_passed(context, slope)
-            .map(|(count, _)| count)
+        Ok(self.sort_at(context, slope)?.count)
     }
 
-    /// Moves to `slope`, and returns the ranks of the slopes that it passed on the way.
+    /// Makes the order at `slope` the current one. Returns the ranks of the slopes whose pairs
+    /// changed places, which are said to be *passed* by the move.
     pub fn move_to(&mut self, context: &Context, slope: f64) -> Result<Range<u64>> {
-        let before = self.swapped;
-        (self.current, self.swapped) = self.look_and_count_passed(context, slope)?;
+        let Probe { count, swapped } = self.sort_at(context, slope)?;
+        let passed = swapped.min(self.swapped)..swapped.max(self.swapped);
+        self.current = count;
+        self.swapped = swapped;
         std::mem::swap(&mut self.points, &mut self.probed);
-        Ok(before.min(self.swapped)..before.max(self.swapped))
+        Ok(passed)
     }
 
     /// Returns to the order of x.
@@ -114,67 +132,68 @@ impl Sweep {
         Ok(())
     }
 
-    fn look_and_count_passed(&mut self, context: &Context, slope: f64) -> Result<(Count, u64)> {
+    fn sort_at(&mut self, context: &Context, slope: f64) -> Result<Probe> {
         let extent = self.extent;
         let PairCounts { inversions, ties } =
             self.sort_by(context, |points| ByResidual::new(slope, points, extent))?;
+        // The ties at an infinite slope are pairs with the same x, which have no slope.
         let equal = if slope.is_finite() { ties } else { 0 };
-        let (below, passed) = if slope > self.current.slope {
-            (self.swapped + inversions, self.swapped + inversions)
+        let mut swapped = self.swapped;
+        let mut below = self.current.below;
+        if slope > self.current.slope {
+            swapped += inversions;
+            below = swapped;
         } else if slope < self.current.slope {
-            (self.swapped - inversions - equal, self.swapped - inversions)
-        } else {
-            (self.current.below, self.swapped)
+            swapped -= inversions;
+            below = swapped - equal;
+        }
+        let count = Count {
+            slope,
+            below,
+            equal,
         };
-        Ok((
-            Count {
-                slope,
-                below,
-                equal,
-            },
-            passed,
-        ))
+        Ok(Probe { count, swapped })
     }
 
-    /// Sorts each group into `probed`.
-    fn sort_by<M: Criterion>(
+    /// Sorts each group into `probed`, by the criterion that is made from that group's points.
+    fn sort_by<C: Criterion>(
         &mut self,
         context: &Context,
-        measure: impl Fn(&[Point]) -> M,
+        criterion_for: impl Fn(&[Point]) -> C,
     ) -> Result<PairCounts> {
         let layout = self.layout();
         let points = &*self.points;
+        // These are allocated on first use, because a short series in the order of x is never sorted.
         if self.keys.len() != points.len() {
             self.probed = Buffer::zeroed(points.len())?;
             self.keys = Buffer::zeroed(points.len())?;
         }
-        let mut tally = PairCounts::default();
+        let mut counts = PairCounts::default();
         for group in &self.groups {
             if points.len() > CHUNK {
                 context.check()?;
             }
-            let (measure, keys) = (
-                measure(&points[group.clone()]),
-                &mut self.keys[group.clone()],
-            );
+            let criterion = criterion_for(&points[group.clone()]);
+            let keys = &mut self.keys[group.clone()];
+            // `probed` is not written until the keys are sorted, so it serves as scratch space.
             let scratch = bytemuck::cast_slice_mut(&mut self.probed[group.clone()]);
-            tally = tally + exact_sort(context, &measure, points, group.clone(), keys, scratch)?;
+            counts += exact_sort(context, &criterion, points, group.clone(), keys, scratch)?;
         }
         let keys = &*self.keys;
-        context.fill(&mut self.probed, CHUNK, |place, probed| {
-            for (probed, &key) in probed.iter_mut().zip(&keys[place]) {
-                *probed = points[layout.position(key)];
+        context.fill(&mut self.probed, CHUNK, |range, sorted| {
+            for (point, &key) in sorted.iter_mut().zip(&keys[range]) {
+                *point = points[layout.position(key)];
             }
             Ok(())
         })?;
-        Ok(tally)
+        Ok(counts)
     }
 
     /// Whether x rises strictly in every group, as it does in most time series.
-    fn x_rises(&self, context: &Context) -> Result<bool> {
+    fn x_rises_strictly(&self, context: &Context) -> Result<bool> {
         for points in self.groups.iter().map(|group| &self.points[group.clone()]) {
-            let pieces = context.map_ranges(points.len().saturating_sub(1), CHUNK, |place| {
-                Ok(points[place.start..=place.end].is_sorted_by(|a, b| a.x < b.x))
+            let pieces = context.map_ranges(points.len().saturating_sub(1), CHUNK, |range| {
+                Ok(points[range.start..=range.end].is_sorted_by(|a, b| a.x < b.x))
             })?;
             if pieces.contains(&false) {
                 return Ok(false);
@@ -183,8 +202,9 @@ impl Sweep {
         Ok(true)
     }
 
-    /// The pairs within a group that share a value. Those points must stand together.
-    pub fn pairs_alike<V: PartialEq>(
+    /// The number of pairs within a group that have the same `value`. Such points must be next to
+    /// each other in the current order.
+    pub fn tied_pairs<V: PartialEq>(
         &self,
         context: &Context,
         value: impl Fn(&Point) -> V + Sync,
@@ -196,36 +216,4 @@ impl Sweep {
         }
         Ok(pairs)
     }
-}
-
-/// Adds up `term(t)` over the runs of `t >= 2` equal values, in points sorted by that value.
-pub(crate) fn sum_over_ties<V: PartialEq, T: Default + Send + std::ops::Add<Output = T>>(
-    context: &Context,
-    points: &[Point],
-    value: impl Fn(&Point) -> V + Sync,
-    term: impl Fn(usize) -> T + Sync,
-) -> Result<T> {
-    if points.len() <= CHUNK
-        && points
-            .iter()
-            .zip(points.iter().skip(1))
-            .fold(true, |all, (a, b)| all & (value(a) != value(b)))
-    {
-        return Ok(T::default());
-    }
-    // A run belongs to the piece in which it starts.
-    let next_run = |at: usize| match at.checked_sub(1) {
-        Some(last) => {
-            at + points[at..].partition_point(|point| value(point) == value(&points[last]))
-        }
-        None => 0,
-    };
-    let pieces = context.map_ranges(points.len(), CHUNK, |place| {
-        let runs = points[next_run(place.start)..next_run(place.end)]
-            .chunk_by(|a, b| value(a) == value(b));
-        Ok(runs
-            .filter(|run| run.len() > 1)
-            .fold(T::default(), |sum, run| sum + term(run.len())))
-    })?;
-    Ok(pieces.into_iter().fold(T::default(), T::add))
 }
