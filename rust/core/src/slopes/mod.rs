@@ -8,6 +8,7 @@ mod keys;
 mod listing;
 mod per_point;
 mod point;
+mod sample;
 mod search;
 mod sweep;
 mod ties;
