@@ -1,7 +1,8 @@
-//! Lists or samples pair slopes: all of them, or those that the last move passed.
+//! Lists or samples pair slopes: either all of them, or those that the last move of a sweep passed.
 //!
-//! Either way each point has a window of possible partners, and a walk over the windows visits one
-//! slot in every `stride`, on average.
+//! In both cases, each point has a range of positions that holds its possible partners. A *slot* is
+//! a point together with one position in its range. Sampling walks through all slots with random
+//! steps, whose mean length is the `stride`. A stride of 1 lists every slope.
 
 use std::ops::Range;
 
@@ -15,47 +16,42 @@ use crate::numeric::lanes::OVERRUN;
 use crate::numeric::{Buffer, Random, try_collect};
 use crate::parallel::{CHUNK, Context};
 
-/// A short move swaps mostly points that end up this near, which one vector compares at a time.
+/// Pairs that end up at most this many positions apart are listed with SIMD. After a short move,
+/// most pairs are that near. Derived: it is the number of lanes of the vector that compares them.
 const NEAR: usize = 8;
 
-/// Points whose near partners are found at a time. Their pairs stay in the first-level cache.
-const NEAR_BLOCK: usize = 128;
+/// The number of points whose near pairs are found at a time. Chosen so that those pairs stay in
+/// the first-level cache.
+const NEAR_BLOCK_LEN: usize = 128;
 
-/// A sample of all slopes. The sweep must stand in the order of x.
+/// A uniform sample of all slopes. The sweep must be in the order of x.
 pub(super) fn sample_all(context: &Context, sweep: &Sweep, stride: u64) -> Result<Buffer<f64>> {
     let points = &*sweep.points;
-    let pieces = context.map_ranges(points.len(), CHUNK, |place| {
-        walk(
-            points,
-            place,
-            stride,
-            0,
-            partners_with_larger_x(sweep),
-            |_, _| true,
-        )
+    let pieces = context.map_ranges(points.len(), CHUNK, |range| {
+        let partners_of = partners_with_larger_x(sweep);
+        sample_slots(points, range, stride, 0, partners_of, |_, _| true)
     })?;
     Buffer::concat(context, &pieces)
 }
 
-/// Gives, for rising positions, the later points of the same group that have another x.
+/// Returns a function from a position to the range of points in the same group that have a larger
+/// x. It must be called with ascending positions, because it reuses its last answer.
 fn partners_with_larger_x(sweep: &Sweep) -> impl FnMut(usize) -> Range<usize> {
     let points = &*sweep.points;
     let mut partners = 0..0;
     #[inline(always)]
-    move |at| {
-        if at >= partners.end {
-            partners.end = sweep.groups[sweep.groups.partition_point(|group| group.end <= at)].end;
+    move |index| {
+        if index >= partners.end {
+            let group = sweep.groups.partition_point(|group| group.end <= index);
+            partners.end = sweep.groups[group].end;
         }
-        if at >= partners.start {
-            let (later, x) = (&points[at + 1..partners.end], points[at].x);
-            let tied = later.first().is_some_and(|next| next.x == x);
-            partners.start = at
-                + 1
-                + if tied {
-                    later.partition_point(|point| point.x == x)
-                } else {
-                    0
-                };
+        if index >= partners.start {
+            let x = points[index].x;
+            let later = &points[index + 1..partners.end];
+            partners.start = index + 1;
+            if later.first().is_some_and(|next| next.x == x) {
+                partners.start += later.partition_point(|point| point.x == x);
+            }
         }
         partners.clone()
     }
@@ -63,149 +59,165 @@ fn partners_with_larger_x(sweep: &Sweep) -> impl FnMut(usize) -> Range<usize> {
 
 /// A uniform sample of the slopes that the last move passed, or all of them if `stride` is 1.
 ///
-/// Two points that swapped are less than twice as far apart as the farther of them moved. So each
-/// pair lies in the window of that point, and the windows hold at most four slots per pair,
-/// because the displacements add up to at most twice the inversions (Diaconis and Graham 1977,
-/// "Spearman's footrule as a measure of disarray").
+/// These slopes belong to the pairs that changed places. Each such pair is assigned to the point
+/// that moved farther, and the two are then less than twice that point's displacement apart. This
+/// bounds its range of partners. The ranges hold at most four slots for each pair, because the
+/// displacements add up to at most twice the inversions (Diaconis and Graham 1977, "Spearman's
+/// footrule as a measure of disarray").
 pub(super) fn sample_passed(context: &Context, sweep: &Sweep, stride: u64) -> Result<Buffer<f64>> {
-    let (keys, layout) = (&*sweep.keys, sweep.layout());
-    let before = |at: usize| layout.position(keys[at]);
-    let near = if stride == 1 { NEAR } else { 0 };
-    let window = |at: usize| {
-        let reach = (2 * before(at).abs_diff(at)).saturating_sub(1);
-        if reach <= near {
+    let points = &*sweep.points;
+    let keys = &*sweep.keys;
+    let layout = sweep.layout();
+    let old_position = |index: usize| layout.position(keys[index]);
+    // A full listing leaves the near pairs to `list_near_pairs`.
+    let skipped = if stride == 1 { NEAR } else { 0 };
+    let partners_of = |index: usize| {
+        let displacement = old_position(index).abs_diff(index);
+        let max_distance = (2 * displacement).saturating_sub(1);
+        if max_distance <= skipped {
             0..0
-        } else if before(at) > at {
-            at + 1 + near..keys.len().min(at + 1 + reach)
+        } else if old_position(index) > index {
+            index + 1 + skipped..keys.len().min(index + 1 + max_distance)
         } else {
-            at.saturating_sub(reach)..at.saturating_sub(near)
+            index.saturating_sub(max_distance)..index.saturating_sub(skipped)
         }
     };
-    let owns = |at: usize, partner: usize| {
-        let (first, second) = (at.min(partner), at.max(partner));
-        let first_moved_farther = before(first) + before(second) >= first + second;
-        (before(first) > before(second)) & (first_moved_farther == (at == first))
+    let owns_pair = |index: usize, partner: usize| {
+        let first = index.min(partner);
+        let second = index.max(partner);
+        let changed_places = old_position(first) > old_position(second);
+        let first_moved_farther = old_position(first) + old_position(second) >= first + second;
+        changed_places & (first_moved_farther == (index == first))
     };
-    let pieces = context.map_ranges(keys.len(), CHUNK, |place| {
-        let mut slopes = walk(
-            &sweep.points,
-            place.clone(),
-            stride,
-            sweep.swapped,
-            window,
-            owns,
-        )?;
+    // The seed changes with every move, but does not depend on the threads.
+    let seed = sweep.swapped;
+    let pieces = context.map_ranges(keys.len(), CHUNK, |range| {
+        let mut slopes = sample_slots(points, range.clone(), stride, seed, partners_of, owns_pair)?;
         if stride == 1 {
-            dispatch!(context.level(), simd => list_near(simd, sweep, place, &mut slopes))?;
+            dispatch!(context.level(), simd => list_near_pairs(simd, sweep, range, &mut slopes))?;
         }
         Ok(slopes)
     })?;
     Buffer::concat(context, &pieces)
 }
 
-/// Adds the slopes from the points at `place` to the near, later points that they swapped with.
+/// For each point in `range`, appends its slopes to those of the next [`NEAR`] points with which it
+/// changed places.
 #[simd]
-fn list_near<S: Simd>(
+fn list_near_pairs<S: Simd>(
     simd: S,
     sweep: &Sweep,
-    place: Range<usize>,
+    range: Range<usize>,
     slopes: &mut Vec<f64>,
 ) -> Result<()> {
-    let (layout, mut swapped) = (sweep.layout(), [0; (NEAR_BLOCK + 1) * NEAR]);
-    slopes.try_reserve(place.len())?;
-    for start in place.clone().step_by(NEAR_BLOCK) {
-        let mut before = [u32::MAX; NEAR_BLOCK + NEAR];
-        for (before, &key) in before.iter_mut().zip(&sweep.keys[start..]) {
-            *before = layout.position(key) as u32;
+    let layout = sweep.layout();
+    // Slot `NEAR * i + j` pairs point `i` of the block with the point `j + 1` positions after it.
+    let mut swapped_slots = [0; (NEAR_BLOCK_LEN + 1) * NEAR];
+    slopes.try_reserve(range.len())?;
+    for start in range.clone().step_by(NEAR_BLOCK_LEN) {
+        // The padding beyond the last point never counts as having changed places.
+        let mut old_positions = [u32::MAX; NEAR_BLOCK_LEN + NEAR];
+        for (position, &key) in old_positions.iter_mut().zip(&sweep.keys[start..]) {
+            *position = layout.position(key) as u32;
         }
-        let (mut slots, mut count) = (u32x8::from_fn(simd, |lane| lane as u32), 0);
-        for window in before.windows(NEAR + 1).take(place.end - start) {
-            let passed = u32x8::from_slice(simd, &window[1..]).simd_lt(window[0]);
+
+        let mut slots = u32x8::from_fn(simd, |lane| lane as u32);
+        let mut count = 0;
+        for positions in old_positions.windows(NEAR + 1).take(range.end - start) {
+            let changed_places = u32x8::from_slice(simd, &positions[1..]).simd_lt(positions[0]);
             slots
-                .compress(passed)
-                .store_slice(&mut swapped[count..count + NEAR]);
-            count += passed.to_bitmask().count_ones() as usize;
+                .compress(changed_places)
+                .store_slice(&mut swapped_slots[count..count + NEAR]);
+            count += changed_places.to_bitmask().count_ones() as usize;
             slots += NEAR as u32;
         }
+
         let points = &sweep.points[start..];
         slopes.try_reserve(count)?;
-        slopes.extend(swapped[..count].iter().map(|&slot| {
-            let (at, later) = (slot as usize / NEAR, slot as usize % NEAR);
-            points[at].slope_to(points[at + 1 + later])
+        slopes.extend(swapped_slots[..count].iter().map(|&slot| {
+            let index = slot as usize / NEAR;
+            let partner = index + 1 + slot as usize % NEAR;
+            points[index].slope_to(points[partner])
         }));
     }
     Ok(())
 }
 
-fn walk(
+/// Visits one in `stride` of the slots of the points in `range`, on average. Returns the slopes of
+/// the visited slots for which `owns_pair(point, partner)` holds.
+fn sample_slots(
     points: &[Point],
-    place: Range<usize>,
+    range: Range<usize>,
     stride: u64,
     seed: u64,
-    mut window_of: impl FnMut(usize) -> Range<usize>,
-    owns: impl Fn(usize, usize) -> bool,
+    mut partners_of: impl FnMut(usize) -> Range<usize>,
+    owns_pair: impl Fn(usize, usize) -> bool,
 ) -> Result<Vec<f64>> {
-    let (mut random, stride) = (Random::new(seed, place.start as u64), stride as usize);
-    let mut skip = random.below(stride);
-    // Slopes come in a second loop, where the cache misses can overlap.
+    let stride = stride as usize;
+    let mut random = Random::new(seed, range.start as u64);
+    // The next slot to visit, counted from the first slot of the current point.
+    let mut next_slot = random.below(stride);
     let mut pairs: Vec<(u32, u32)> = Vec::new();
-    pairs.try_reserve(place.len())?;
-    for at in place {
-        let window = window_of(at);
-        while skip < window.len() {
-            let partner = window.start + skip;
+    pairs.try_reserve(range.len())?;
+    for index in range {
+        let partners = partners_of(index);
+        while next_slot < partners.len() {
+            let partner = partners.start + next_slot;
+            // Pushing every pair and taking it back if unwanted avoids an unpredictable branch.
             pairs.try_reserve(1)?;
-            pairs.push((at as u32, partner as u32));
-            pairs.truncate(pairs.len() - usize::from(!owns(at, partner)));
-            skip += if stride == 1 {
+            pairs.push((index as u32, partner as u32));
+            pairs.truncate(pairs.len() - usize::from(!owns_pair(index, partner)));
+            next_slot += if stride == 1 {
                 1
             } else {
                 1 + random.below(2 * stride - 1)
             };
         }
-        skip -= window.len();
+        next_slot -= partners.len();
     }
-    try_collect(
-        pairs
-            .iter()
-            .map(|&(a, b)| points[a as usize].slope_to(points[b as usize])),
-    )
+    // The points are read in a loop of their own, so that their cache misses can overlap.
+    let slope = |&(a, b): &(u32, u32)| points[a as usize].slope_to(points[b as usize]);
+    try_collect(pairs.iter().map(slope))
 }
 
-/// All slopes of a short series, followed by at least as much room for selecting among them.
-/// The sweep must stand in the order of x.
+/// All slopes of a short series, followed by at least as much scratch space for selecting among
+/// them. The sweep must be in the order of x.
 pub(super) fn list_all(context: &Context, sweep: &Sweep) -> Result<Buffer<f64>> {
     if sweep.extent.largest_x.max(sweep.extent.largest_y) > f64::MAX / 2.0 {
-        // Differences may overflow, which only the scalar slope allows for.
+        // Differences may overflow, which `Point::slope_to` handles and the SIMD kernel does not.
         let slopes = sample_all(context, sweep, 1)?;
         return Buffer::concat(context, &[&*slopes, &*slopes]);
     }
-    let (pairs, padded) = (sweep.pairs as usize, sweep.points.len() + OVERRUN);
-    let mut buffer = Buffer::zeroed(pairs + OVERRUN + pairs.max(2 * padded))?;
-    let (slopes, room) = buffer.split_at_mut(pairs + OVERRUN);
-    let (x, y) = room.split_at_mut(padded);
+    let pairs = sweep.pairs as usize;
+    let padded_len = sweep.points.len() + OVERRUN;
+    let mut buffer = Buffer::zeroed(pairs + OVERRUN + pairs.max(2 * padded_len))?;
+    // Until the selection needs it, the scratch space holds the coordinates as two columns.
+    let (slopes, scratch) = buffer.split_at_mut(pairs + OVERRUN);
+    let (x, y) = scratch.split_at_mut(padded_len);
     for ((x, y), point) in x.iter_mut().zip(y.iter_mut()).zip(&*sweep.points) {
-        (*x, *y) = (point.x, point.y);
+        *x = point.x;
+        *y = point.y;
     }
-    dispatch!(context.level(), simd => divide_all(simd, sweep, x, y, slopes));
+    dispatch!(context.level(), simd => compute_all_slopes(simd, sweep, x, y, slopes));
     Ok(buffer)
 }
 
-/// Each point's slopes are written in whole vectors, and the next point's cover the excess.
+/// Writes each point's slopes in whole vectors. The next point's slopes overwrite the excess.
 #[simd]
-fn divide_all<S: Simd>(simd: S, sweep: &Sweep, x: &[f64], y: &[f64], slopes: &mut [f64]) {
+fn compute_all_slopes<S: Simd>(simd: S, sweep: &Sweep, x: &[f64], y: &[f64], slopes: &mut [f64]) {
     let lanes = S::f64s::LEN;
     let mut partners_of = partners_with_larger_x(sweep);
     let mut written = 0;
-    for (at, point) in sweep.points.iter().enumerate() {
-        let partners = partners_of(at);
-        let width = partners.len().next_multiple_of(lanes);
-        let out = slopes[written..][..width].chunks_exact_mut(lanes);
-        let x = x[partners.start..][..width].chunks_exact(lanes);
-        let y = y[partners.start..][..width].chunks_exact(lanes);
+    for (index, point) in sweep.points.iter().enumerate() {
+        let partners = partners_of(index);
+        let padded_len = partners.len().next_multiple_of(lanes);
+        let out = slopes[written..][..padded_len].chunks_exact_mut(lanes);
+        let x = x[partners.start..][..padded_len].chunks_exact(lanes);
+        let y = y[partners.start..][..padded_len].chunks_exact(lanes);
         for ((out, x), y) in out.zip(x).zip(y) {
             let rise = S::f64s::from_slice(simd, y) - point.y;
-            (rise / (S::f64s::from_slice(simd, x) - point.x)).store_slice(out);
+            let run = S::f64s::from_slice(simd, x) - point.x;
+            (rise / run).store_slice(out);
         }
         written += partners.len();
     }
