@@ -378,7 +378,8 @@ impl Field {
         if unsure.clone().count() > 2 * DIRECT_MEDIANS {
             let nearest = slopes.nearest_per_point()?;
             for at in unsure {
-                candidates[at].median = mean(nearest[candidates[at].point as usize]);
+                let nearest = nearest[candidates[at].point as usize];
+                candidates[at].median = mean([nearest.below, nearest.above]);
             }
         } else {
             let mut few: Vec<_> = unsure.clone().map(|at| candidates[at]).collect();

@@ -6,6 +6,7 @@ mod criteria;
 mod exact_sort;
 mod keys;
 mod listing;
+mod nearest;
 mod per_point;
 mod point;
 mod sample;
@@ -170,8 +171,8 @@ impl<'a> PairSlopes<'a> {
     }
 
     /// Each point's nearest slopes below and above the one last counted per point. One group only.
-    pub(crate) fn nearest_per_point(&self) -> Result<Vec<[f64; 2]>> {
-        per_point::nearest_slopes(self.context, &self.sweep)
+    pub(crate) fn nearest_per_point(&self) -> Result<Vec<nearest::NearestSlopes>> {
+        nearest::nearest_slopes(self.context, &self.sweep)
     }
 
     /// The slopes of the given ranks, which count from 0 and must be below [`Self::pairs`].
