@@ -11,7 +11,7 @@ use fearless_simd_macros::simd;
 use crate::Result;
 use crate::numeric::try_collect;
 use crate::parallel::Context;
-use crate::slopes::{PairSlopes, Point, middle_ranks, sum_over_ties};
+use crate::slopes::{CountWithOrders, PairSlopes, Point, middle_ranks, sum_over_ties};
 
 /// Up to this many points, comparing all with all is faster than sorting them.
 const COMPARE_ALL_UP_TO: usize = 128;
@@ -93,7 +93,11 @@ impl Kendall {
             slopes.pairs(),
             try_collect(slopes.groups().iter().cloned())?,
         );
-        let (count, by_x, by_y) = slopes.count_with_orders(0.0)?;
+        let CountWithOrders {
+            count,
+            by_x,
+            by_residual: by_y,
+        } = slopes.count_with_orders(0.0)?;
         kendall.s = (i128::from(pairs - count.at_or_below()) - i128::from(count.below)) as f64;
         for group in groups {
             let x = sum_over_ties(
@@ -208,5 +212,5 @@ pub(crate) fn median_with_limits(
 ) -> Result<[f64; 3]> {
     let [lower, upper] = middle_ranks(slopes.pairs().into());
     let [lower, upper, low, high] = slopes.select_or_infinite([lower, upper, low, high])?;
-    Ok([slopes.mean_of_neighbours([lower, upper])?, low, high])
+    Ok([slopes.mean_of_neighbours(lower, upper)?, low, high])
 }

@@ -133,7 +133,7 @@ fn shifted_median(slopes: &mut PairSlopes, quantile: Option<f64>) -> Result<[f64
         })
         .map(shifted);
     let [lower, upper, low, high] = slopes.select_or_infinite(ranks)?;
-    Ok([slopes.mean_of_neighbours([lower, upper])?, low, high])
+    Ok([slopes.mean_of_neighbours(lower, upper)?, low, high])
 }
 
 /// The median absolute slope of sorted points, and their slopes beside their mirror image's, of which
@@ -344,7 +344,7 @@ impl Data<'_> {
 
     /// The largest running sum of the points' sides, in their order along the line, standardised.
     fn cusum(&self, slopes: &mut PairSlopes, slope: f64) -> Result<f64> {
-        let (_, _, along) = slopes.count_with_orders(-slope.recip())?;
+        let along = slopes.count_with_orders(-slope.recip())?.by_residual;
         let side = self.sides(slope)?;
         let sides = try_collect(along.iter().map(|&point| side(point) as i8))?;
         let count = |wanted: i8| sides.iter().filter(|&&side| side == wanted).count() as i64;

@@ -1,10 +1,10 @@
-//! A point, and the slope between two of them.
+//! A point, the slope between two points, and the range of magnitudes in a set of points.
 
 use bytemuck::{Pod, Zeroable};
 
 use crate::numeric::Fraction;
 
-/// Both coordinates lie in one cache line, so moving a point costs one miss.
+/// The coordinates are stored together, so that fetching a point costs at most one cache miss.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Point {
@@ -19,10 +19,13 @@ impl Point {
         !(self.x.is_nan() | self.y.is_nan())
     }
 
-    /// The slope to a point with another x, within three roundings of the true one.
+    /// The slope to a point with a different x. It is within three roundings of the true slope: one
+    /// for each difference, and one for the division.
     #[inline(always)]
     pub fn slope_to(self, other: Self) -> f64 {
-        let (rise, run) = (other.y - self.y, other.x - self.x);
+        let rise = other.y - self.y;
+        let run = other.x - self.x;
+        // If either difference overflows, both are taken between halved coordinates instead.
         let overflowed = rise.is_infinite() | run.is_infinite();
         let rise = if overflowed {
             0.5 * other.y - 0.5 * self.y
@@ -48,7 +51,8 @@ impl Point {
     }
 }
 
-/// The sizes of the coordinates, which decide where float arithmetic is exact.
+/// The extreme absolute values of the coordinates. They show whether arithmetic on the points can
+/// overflow or underflow.
 #[derive(Clone, Copy)]
 pub(super) struct Extent {
     pub smallest_nonzero_x: f64,
@@ -63,19 +67,24 @@ impl Extent {
         largest_y: 0.0,
     };
 
-    /// Works on the bits, where NaN is the largest value and the loop vectorises.
+    /// A coordinate that is NaN counts as infinite.
     #[inline(always)]
     pub fn of(points: &[Point]) -> Self {
-        let (mut smallest, mut largest_x, mut largest_y) = (f64::INFINITY.to_bits() - 1, 0, 0);
+        // The loop compares bit patterns, because it then vectorises and NaN is the largest value.
+        let infinity = f64::INFINITY.to_bits();
+        let mut smallest_x_less_one = infinity - 1;
+        let mut largest_x = 0;
+        let mut largest_y = 0;
         for point in points {
-            let (x, y) = (point.x.abs().to_bits(), point.y.abs().to_bits());
-            smallest = smallest.min(x.wrapping_sub(1));
+            let x = point.x.abs().to_bits();
+            let y = point.y.abs().to_bits();
+            // Subtracting one wraps zero around to the largest integer, which the minimum ignores.
+            smallest_x_less_one = smallest_x_less_one.min(x.wrapping_sub(1));
             largest_x = largest_x.max(x);
             largest_y = largest_y.max(y);
         }
-        let infinity = f64::INFINITY.to_bits();
         Self {
-            smallest_nonzero_x: f64::from_bits(smallest + 1),
+            smallest_nonzero_x: f64::from_bits(smallest_x_less_one + 1),
             largest_x: f64::from_bits(largest_x.min(infinity)),
             largest_y: f64::from_bits(largest_y.min(infinity)),
         }
