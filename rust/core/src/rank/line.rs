@@ -1,11 +1,17 @@
-//! Placing a line of known slope through points.
+//! The intercept of a line whose slope is known, and the rounding error of its residuals.
 
 use crate::Result;
 use crate::numeric::median;
 use crate::parallel::Context;
 use crate::slopes::Point;
 
-/// What was taken off large integers, so that floats could hold them.
+/// A bound on the relative error of a computed slope, or of a product with one.
+///
+/// Derived, with room to spare: a slope is within three roundings, of half an epsilon each, and
+/// taking a mean or a product adds one or two more.
+pub(super) const SLOPE_ROUNDING: f64 = 4.0 * f64::EPSILON;
+
+/// The offsets that were subtracted from x and y, so that floats could hold large integers exactly.
 #[derive(Clone, Copy, Default)]
 pub struct Origin {
     pub x: f64,
@@ -15,12 +21,8 @@ pub struct Origin {
 impl Origin {
     /// The intercept in the caller's coordinates, from the one in the shifted coordinates.
     pub(crate) fn restore(self, slope: f64, intercept: f64) -> f64 {
-        intercept
-            + Point {
-                x: self.x,
-                y: self.y,
-            }
-            .residual(slope)
+        let Self { x, y } = self;
+        intercept + Point { x, y }.residual(slope)
     }
 }
 
@@ -37,7 +39,7 @@ pub(crate) fn median_residual(context: &Context, points: &[Point], slope: f64) -
     )
 }
 
-/// How far `y - slope * x` can be off because the slope was rounded.
+/// A bound on the error in `y - slope * x` that comes from the rounding of the slope.
 pub(crate) fn residual_rounding(point: Point, slope: f64) -> f64 {
-    4.0 * f64::EPSILON * (point.y.abs() + (slope * point.x).abs())
+    SLOPE_ROUNDING * (point.y.abs() + (slope * point.x).abs())
 }

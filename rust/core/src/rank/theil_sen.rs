@@ -1,6 +1,10 @@
-//! The Theil-Sen line of one series, with Sen's interval, by scipy's conventions.
+//! The Theil-Sen line for one feature, whose slope is the median of all pair slopes.
+//!
+//! [`theil_sen`] follows the conventions of `scipy.stats.theilslopes` for the intercept and for
+//! Sen's interval. [`median_line`] serves the regression estimator, which needs no interval.
 
-use super::kendall::{Kendall, limit_ranks, median_with_limits};
+use super::interval::{WithLimits, limit_ranks, median_with_limits};
+use super::kendall::Kendall;
 use super::line::{Origin, median_residual};
 use crate::Result;
 use crate::error::no_varying_column;
@@ -8,14 +12,18 @@ use crate::numeric::{median, order_statistics, try_collect};
 use crate::parallel::Context;
 use crate::slopes::{PairSlopes, Point};
 
-/// Whether the intercept is a median of its own, or that of the residuals from the slope.
+/// How the intercept is estimated.
 #[derive(Clone, Copy)]
 pub enum Intercept {
+    /// By medians of its own. For Theil-Sen, the line passes through the median x and the median y.
+    /// For the repeated median, it is the repeated median of the intercepts of the pairs.
     Separate,
+    /// As the median of the residuals `y - slope * x`.
     Joint,
 }
 
-/// Slope, intercept, and the slope's limits at the normal `quantile`. NaN if all x are equal.
+/// Returns the slope, the intercept, and the slope's lower and upper limit at the normal `quantile`.
+/// All are NaN if all x are equal.
 pub fn theil_sen(
     context: &Context,
     points: &[Point],
@@ -23,43 +31,46 @@ pub fn theil_sen(
     method: Intercept,
     quantile: f64,
 ) -> Result<[f64; 4]> {
-    let mut slopes = PairSlopes::new(context, points.len(), |at| points[at])?;
+    let mut slopes = PairSlopes::new(context, points.len(), |index| points[index])?;
     if slopes.pairs() == 0 {
         return Ok([f64::NAN; 4]);
     }
-    let variance = Kendall::new(context, &mut slopes)?.short_variance;
-    let last = i128::from(slopes.pairs() - 1);
-    let ranks =
-        limit_ranks(slopes.pairs(), quantile * variance.sqrt()).map(|rank| rank.clamp(0, last));
-    let [slope, low, high] = median_with_limits(&mut slopes, ranks)?;
-    let [low, high] = if variance < 0.0 {
-        [f64::NAN; 2]
-    } else {
-        [low, high]
-    };
+    let variance = Kendall::new(context, &mut slopes)?.scipy_variance;
+    let last_rank = i128::from(slopes.pairs() - 1);
+    let ranks = limit_ranks(slopes.pairs(), quantile * variance.sqrt());
+    let WithLimits {
+        estimate: slope,
+        mut low,
+        mut high,
+    } = median_with_limits(&mut slopes, ranks.map(|rank| rank.clamp(0, last_rank)))?;
+    if variance < 0.0 {
+        low = f64::NAN;
+        high = f64::NAN;
+    }
     let intercept = match method {
         Intercept::Joint => median_residual(context, points, slope)?,
         Intercept::Separate => {
-            let (x, y) = (
-                median(context, points, |point| point.x)?,
-                median(context, points, |point| point.y)?,
-            );
+            let x = median(context, points, |point| point.x)?;
+            let y = median(context, points, |point| point.y)?;
             Point { x, y }.residual(slope)
         }
     };
     Ok([slope, origin.restore(slope, intercept), low, high])
 }
 
-/// The slope and the intercept alone, of the line through the origin if there is no `intercept`.
+/// Returns the slope and the intercept. Without `fit_intercept`, the line passes through the origin.
 pub(crate) fn median_line(
     context: &Context,
     x: &[f64],
     y: &[f64],
-    intercept: bool,
+    fit_intercept: bool,
 ) -> Result<[f64; 2]> {
     context.expect_steps(2);
-    let point = |at: usize| Point { x: x[at], y: y[at] };
-    let terms = if intercept {
+    let point = |row: usize| Point {
+        x: x[row],
+        y: y[row],
+    };
+    let [slope, intercept] = if fit_intercept {
         let mut slopes = PairSlopes::new(context, x.len(), point)?;
         context.add_steps(1);
         let slope = slopes.median()?;
@@ -67,34 +78,30 @@ pub(crate) fn median_line(
     } else {
         let points = try_collect((0..x.len()).map(point).filter(|point| point.x != 0.0))?;
         context.add_steps(1);
-        [median_ratio(context, &points)?, 0.0]
+        [median_slope_from_origin(context, &points)?, 0.0]
     };
     context.add_steps(1);
-    if terms[0].is_nan() {
-        return Err(no_varying_column(intercept));
+    if slope.is_nan() {
+        return Err(no_varying_column(fit_intercept));
     }
-    Ok(terms)
+    Ok([slope, intercept])
 }
 
-/// The median slope from the origin, with the middle two averaged as fractions.
-fn median_ratio(context: &Context, points: &[Point]) -> Result<f64> {
+/// The median of `y / x`. The two middle ratios are averaged exactly, in case they nearly cancel.
+fn median_slope_from_origin(context: &Context, points: &[Point]) -> Result<f64> {
+    const ORIGIN: Point = Point { x: 0.0, y: 0.0 };
     if points.is_empty() {
         return Ok(f64::NAN);
     }
     let ratio = |point: &Point| point.y / point.x;
-    let middle = order_statistics(
-        context,
-        points,
-        ratio,
-        [(points.len() - 1) / 2, points.len() / 2],
-    )?;
+    let ranks = [(points.len() - 1) / 2, points.len() / 2];
+    let [lower, upper] = order_statistics(context, points, ratio, ranks)?;
     let exact = |slope: f64| {
-        Some(
-            Point { x: 0.0, y: 0.0 }
-                .exact_slope_to(*points.iter().find(|point| ratio(point) == slope)?),
-        )
+        let point = points.iter().find(|point| ratio(point) == slope)?;
+        Some(ORIGIN.exact_slope_to(*point))
     };
-    Ok(exact(middle[0])
-        .zip(exact(middle[1]))
-        .map_or(f64::NAN, |(lower, upper)| lower.midpoint(&upper).round()))
+    Ok(match exact(lower).zip(exact(upper)) {
+        Some((lower, upper)) => lower.midpoint(&upper).round(),
+        None => f64::NAN,
+    })
 }

@@ -15,7 +15,7 @@ use realfft::RealFftPlanner;
 use crate::Result;
 use crate::numeric::try_collect;
 use crate::parallel::Context;
-use crate::rank::{Kendall, Origin, limit_ranks, median_residual, median_with_limits};
+use crate::rank::{Kendall, Origin, WithLimits, limit_ranks, median_residual, median_with_limits};
 use crate::slopes::{PairSlopes, Point, sorted};
 use prewhiten::{Whitened, prewhiten};
 pub use seasons::Season;
@@ -214,7 +214,11 @@ impl<'a> TrendFinder<'a> {
     fn conclude(
         &self,
         test: Test,
-        [slope, low, high]: [f64; 3],
+        WithLimits {
+            estimate: slope,
+            low,
+            high,
+        }: WithLimits,
         points: &[Point],
         origin: Origin,
         n: usize,

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::{Test, Trend, TrendFinder, keep};
 use crate::Result;
-use crate::rank::{Kendall, Origin, SlidingSlopes};
+use crate::rank::{Kendall, Origin, SlidingSlopes, WithLimits};
 use crate::slopes::{PairSlopes, Point, middle_ranks};
 
 /// Shorter windows are as quickly done anew. Longer ones would need too much memory.
@@ -51,7 +51,11 @@ impl<'a> WindowFinder<'a> {
                 kendall,
                 is_exact: false,
             };
-            let slopes = [lower.midpoint(upper), low, high];
+            let slopes = WithLimits {
+                estimate: lower.midpoint(upper),
+                low,
+                high,
+            };
             return self
                 .finder
                 .conclude(test, slopes, &points, origin, points.len());
