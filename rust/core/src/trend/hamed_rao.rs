@@ -14,7 +14,7 @@ const LAG_QUANTILE: f64 = 1.959_963_984_540_054;
 
 /// The factor on the variance of S, at least 1. The points are complete, and ascend strictly in x.
 /// Lags count sampling intervals, or else values.
-pub(super) fn factor(
+pub(super) fn variance_factor(
     context: &Context,
     points: &[Point],
     slope: f64,

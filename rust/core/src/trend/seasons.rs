@@ -3,7 +3,7 @@
 //! Hirsch, Slack and Smith (1982), "Techniques of trend analysis for monthly water quality data":
 //! only pairs within a season count, and S and its variance are summed.
 
-use super::{Status, in_time_order};
+use super::rows::in_time_order;
 use crate::Result;
 use crate::numeric::{median, order_statistics, try_collect, zeroed_vec};
 use crate::parallel::Context;
@@ -41,11 +41,7 @@ pub(super) struct Seasons {
 }
 
 impl Seasons {
-    pub fn new(
-        context: &Context,
-        rows: &[Point],
-        season: Season,
-    ) -> Result<std::result::Result<Self, Status>> {
+    pub fn new(context: &Context, rows: &[Point], season: Season) -> Result<Option<Self>> {
         let numbered = |number: i64, period: usize, point: Point| Value {
             season: number % period as i64,
             cycle: number / period as i64,
@@ -55,7 +51,7 @@ impl Seasons {
             Season::Period(period) => {
                 let rows = in_time_order(context, rows, |row| !row.x.is_nan())?;
                 if period > 1 && rows.windows(2).any(|pair| pair[0].x == pair[1].x) {
-                    return Ok(Err(Status::RepeatedX));
+                    return Ok(None);
                 }
                 (
                     try_collect(
@@ -90,7 +86,7 @@ impl Seasons {
             let x = mean_x(block);
             block.iter_mut().for_each(|value| value.point.x = x);
         }
-        Ok(Ok(Self { values, has_cycles }))
+        Ok(Some(Self { values, has_cycles }))
     }
 
     /// Leaves one value for each season of each cycle: the median.
