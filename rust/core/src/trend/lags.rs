@@ -1,70 +1,66 @@
-//! What both corrections for serial correlation need: the calendar, and the detrended values.
+//! What both corrections for autocorrelation need: the sampling grid, and the detrended values.
+//!
+//! The points must be complete, and ascend strictly in x.
 
 use crate::Result;
 use crate::numeric::try_collect;
 use crate::rank::residual_rounding;
 use crate::slopes::Point;
 
-/// How far a step in x may be from a whole number of the shortest step. Months need 3 / 28.
+/// How far a step in x may be from a whole number of sampling intervals, as a share of one interval.
+///
+/// Derived, with a margin: the longest month exceeds the shortest by 3 / 28, which is 0.11.
 const STEP_TOLERANCE: f64 = 0.15;
 
-/// Beyond this many places per value, the shortest step is an accident and not a sampling interval.
-const SPARSEST_GRID: f64 = 16.0;
+/// The most grid positions for each value. On a sparser grid, the shortest step is taken to be an
+/// accident and not the sampling interval.
+///
+/// Chosen as a trade-off: a higher limit allows longer gaps, but the grid takes memory.
+const MAX_POSITIONS_PER_VALUE: f64 = 16.0;
 
-/// Each point's place, if every step in x is a whole multiple of one interval. The points ascend
-/// strictly in x.
-pub(super) fn places_on_grid(points: &[Point]) -> Result<Option<Vec<usize>>> {
+/// Each point's position on a regular grid, counted from the first point. Returns `None` unless every
+/// step in x is a whole multiple of one sampling interval.
+pub(super) fn grid_positions(points: &[Point]) -> Result<Option<Vec<usize>>> {
     let steps = || points.windows(2).map(|pair| pair[1].x - pair[0].x);
+
+    // The sampling interval is the mean of the steps that are about as short as the shortest.
     let shortest = steps().fold(f64::INFINITY, f64::min);
-    let single = steps().filter(|&step| step <= shortest * (1.0 + STEP_TOLERANCE));
-    let (sum, count) = single.fold((0.0, 0.0), |(sum, count), step| (sum + step, count + 1.0));
-    let lengths = || steps().map(|step| step / (sum / count));
-    if !(lengths().all(|length| (length - length.round()).abs() <= STEP_TOLERANCE)
-        && lengths().sum::<f64>() <= SPARSEST_GRID * points.len() as f64)
-    {
+    let mut sum = 0.0;
+    let mut count = 0.0;
+    for step in steps().filter(|&step| step <= shortest * (1.0 + STEP_TOLERANCE)) {
+        sum += step;
+        count += 1.0;
+    }
+    let interval = sum / count;
+
+    let multiples = || steps().map(|step| step / interval);
+    let is_whole = |multiple: f64| (multiple - multiple.round()).abs() <= STEP_TOLERANCE;
+    let is_on_grid = multiples().all(is_whole)
+        && multiples().sum::<f64>() <= MAX_POSITIONS_PER_VALUE * points.len() as f64;
+    if !is_on_grid {
         return Ok(None);
     }
-    let mut place = 0;
-    let places = std::iter::once(0.0).chain(lengths()).map(|length| {
-        place += length.round() as usize;
-        place
+    let mut position = 0;
+    let positions = std::iter::once(0.0).chain(multiples()).map(|multiple| {
+        position += multiple.round() as usize;
+        position
     });
-    try_collect(places).map(Some)
+    try_collect(positions).map(Some)
 }
 
-/// `y - slope * x`, or `None` if that holds nothing but rounding error.
+/// The residuals `y - slope * x`, up to a constant. Returns `None` if any overflows, or if they differ
+/// by no more than rounding error.
 pub(super) fn detrended(points: &[Point], slope: f64) -> Result<Option<Vec<f64>>> {
-    // Counting x from one step before the start keeps its origin out of the rounding.
+    // Measuring x from one step before the start keeps the rounding independent of the origin of x.
     let start = 2.0 * points[0].x - points[1].x;
-    let residuals = try_collect(
-        points
-            .iter()
-            .map(|point| point.y - slope * (point.x - start)),
-    )?;
-    let rounding = points.iter().map(|&point| residual_rounding(point, slope));
-    let first_rounding = residual_rounding(points[0], slope);
-    let varies = residuals
-        .iter()
-        .zip(rounding)
-        .any(|(residual, rounding)| (residual - residuals[0]).abs() > rounding + first_rounding);
-    Ok((varies && residuals.iter().all(|residual| residual.is_finite())).then_some(residuals))
-}
+    let residual = |point: &Point| point.y - slope * (point.x - start);
+    let residuals = try_collect(points.iter().map(residual))?;
 
-/// Takes off the mean, and scales the values clear of overflow. Returns what 1 and 0 now stand for,
-/// unless the values are all alike.
-pub(super) fn centre(values: &mut [f64]) -> Option<(f64, f64)> {
-    let largest = values
-        .iter()
-        .fold(f64::MIN_POSITIVE, |largest, value| value.abs().max(largest));
-    let scale = libm::scalbn(1.0, -libm::ilogb(largest));
-    let first = values.first()? * scale;
-    values
-        .iter_mut()
-        .for_each(|value| *value = *value * scale - first);
-    let mean = values.iter().sum::<f64>() / values.len() as f64;
-    values.iter_mut().for_each(|value| *value -= mean);
-    values
-        .iter()
-        .any(|&value| value != 0.0)
-        .then(|| (scale.recip(), (first + mean) / scale))
+    let first_rounding = residual_rounding(points[0], slope);
+    let differs_from_first = |(residual, &point): (&f64, &Point)| {
+        (residual - residuals[0]).abs() > residual_rounding(point, slope) + first_rounding
+    };
+    let varies = residuals.iter().zip(points).any(differs_from_first);
+    let is_finite = residuals.iter().all(|residual| residual.is_finite());
+    Ok((varies && is_finite).then_some(residuals))
 }

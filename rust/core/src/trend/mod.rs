@@ -11,6 +11,7 @@
 //!
 //! [`TrendFinder`] applies these to one series after another. This file holds its options and result.
 
+mod autoregression;
 mod cycles;
 mod exact;
 mod finder;
