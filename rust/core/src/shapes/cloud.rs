@@ -60,7 +60,8 @@ fn offsets<S: Simd>(simd: S, [x, y, z]: &[[f64; 8]; 3], from: Vector) -> Lanes<S
 impl<'a> Cloud<'a> {
     /// The matrix has two or three columns.
     pub fn new(context: &'a Context, points: &Matrix) -> Result<Self> {
-        let (len, dimensions) = (points.rows(), points.columns());
+        let len = points.rows();
+        let dimensions = points.columns();
         check_row_count(len)?;
         let mut some = points.copy_rows(
             context,
@@ -76,7 +77,8 @@ impl<'a> Cloud<'a> {
 
         let mut blocks = Buffer::<[[f64; 8]; 3]>::zeroed(len.div_ceil(8))?;
         context.fill(&mut blocks, CHUNK / 8, |place, blocks| {
-            let (mut tile, mut is_infinite) = (Tile::new(dimensions, BLOCK)?, false);
+            let mut tile = Tile::new(dimensions, BLOCK)?;
+            let mut is_infinite = false;
             for (start, blocks) in place.step_by(BLOCK / 8).zip(blocks.chunks_mut(BLOCK / 8)) {
                 let rows = 8 * start..len.min(8 * start + BLOCK);
                 vectorized!(context, {
@@ -198,7 +200,8 @@ impl<'a> Cloud<'a> {
         inliers: &mut [bool],
     ) -> Result<Marked> {
         let pieces = self.context.fill(inliers, CHUNK, |rows, inliers| {
-            let (mut count, mut has_changed) = (0, false);
+            let mut count = 0;
+            let mut has_changed = false;
             self.visit_distances::<K>(
                 figure,
                 rows.clone(),
@@ -238,7 +241,8 @@ impl<'a> Cloud<'a> {
         figure: &Figure,
         threshold: f64,
     ) -> Support {
-        let [mut count, mut squares] = [f64x8::splat(simd, 0.0); 2];
+        let mut count = f64x8::splat(simd, 0.0);
+        let mut squares = f64x8::splat(simd, 0.0);
         for block in &*self.blocks {
             let distance = K::distance(figure, offsets(simd, block, figure.point));
             let is_inlier = distance.simd_le(threshold);
@@ -309,7 +313,8 @@ fn sum_products<S: Simd, F: Features>(
     features: &F,
 ) -> [[f64; 5]; 5] {
     let zero = f64x8::splat(simd, 0.0);
-    let (mut sums, mut weights) = ([[zero; 5]; 5], [0.0; BLOCK]);
+    let mut sums = [[zero; 5]; 5];
+    let mut weights = [0.0; BLOCK];
     for (blocks, inliers) in blocks.chunks(BLOCK / 8).zip(inliers.chunks(BLOCK)) {
         weights
             .iter_mut()

@@ -125,7 +125,8 @@ impl Scales {
     /// times as wide; or also the widest, if `is_final`.
     pub fn contrast<K: Shape>(self, cloud: &Cloud, figure: &Figure, is_final: bool) -> (f64, f64) {
         // Four tallies, so that neighbours in one octave do not wait for each other.
-        let (mut tallies, unit) = ([[0u32; OCTAVES + 2]; 4], self.widest.recip());
+        let mut tallies = [[0u32; OCTAVES + 2]; 4];
+        let unit = self.widest.recip();
         cloud.visit_distances::<K>(
             figure,
             0..cloud.len,
@@ -142,10 +143,8 @@ impl Scales {
             },
         );
         // The points within the widest band, halved so many times; less those that fixed the figure.
-        let (mut within, mut sum) = (
-            [0.0; OCTAVES + 1],
-            -(K::sample_size(cloud.dimensions) as f64),
-        );
+        let mut within = [0.0; OCTAVES + 1];
+        let mut sum = -(K::sample_size(cloud.dimensions) as f64);
         for (halvings, within) in within.iter_mut().enumerate().rev() {
             sum += f64::from(tallies.iter().map(|tally| tally[halvings + 1]).sum::<u32>());
             *within = sum;
@@ -153,12 +152,14 @@ impl Scales {
         let codimension = K::codimension(cloud.dimensions) as i32;
         let mut best = (0.0, self.widest / 4.0);
         for halvings in 2..=OCTAVES {
-            let (inner, width) = (within[halvings], self.widest / (1u64 << halvings) as f64);
+            let inner = within[halvings];
+            let width = self.widest / (1u64 << halvings) as f64;
             if inner < 1.0 || (halvings > 2 && width < 2.0 * self.least_noise) {
                 break;
             }
             for wider in [2, halvings].into_iter().take(1 + usize::from(is_final)) {
-                let (all, own) = (within[halvings - wider], OUTLINE.powi(codimension));
+                let all = within[halvings - wider];
+                let own = OUTLINE.powi(codimension);
                 let by_chance = own / (own + ((1u64 << wider) as f64).powi(codimension) - 1.0);
                 let share = inner / all;
                 if share > by_chance {
@@ -178,8 +179,10 @@ impl Scales {
         mut figure: Figure,
         width: f64,
     ) -> Result<Band> {
-        let (cloud, mut inliers) = (model.cloud, zeroed_vec(model.cloud.len)?);
-        let (mut noise, mut threshold) = (width / 2.0, width.max(CUT.0 * self.least_noise));
+        let cloud = model.cloud;
+        let mut inliers = zeroed_vec(model.cloud.len)?;
+        let mut noise = width / 2.0;
+        let mut threshold = width.max(CUT.0 * self.least_noise);
         for _ in 0..MOST_REFITS {
             cloud.context.check()?;
             let marked = model.mark_inliers(&figure, threshold, &mut inliers)?;
@@ -215,16 +218,15 @@ impl Scales {
         /// Distances are pooled in so many steps of the reach.
         const BINS: usize = 48;
         const STEPS: usize = 8;
-        let (reach, mut bins) = (
-            NOISE_REACH * noise.max(self.least_noise),
-            [(0.0, 0.0); BINS + 1],
-        );
+        let reach = NOISE_REACH * noise.max(self.least_noise);
+        let mut bins = [(0.0, 0.0); BINS + 1];
         cloud.visit_distances::<K>(
             figure,
             0..cloud.len,
             #[inline(always)]
             |_, distances| {
-                let (mut near, mut count) = ([0.0; 512], 0);
+                let mut near = [0.0; 512];
+                let mut count = 0;
                 for &distance in distances {
                     near[count % 512] = distance;
                     count += usize::from(distance < reach);
@@ -248,16 +250,17 @@ impl Scales {
         };
         let mut share = 0.7;
         for _ in 0..STEPS {
-            let (odds, mut own, mut squares) = (odds_at_0(share, noise), 0.0, 0.0);
+            let odds = odds_at_0(share, noise);
+            let mut own = 0.0;
+            let mut squares = 0.0;
             for &(count, sum) in bins.iter().filter(|bin| bin.0 > 0.0) {
                 let belonging = (1.0 + (sum / count / (2.0 * noise * noise)).exp() / odds).recip();
-                (own, squares) = (own + belonging * count, squares + belonging * sum);
+                own += belonging * count;
+                squares += belonging * sum;
             }
             let freedom = (own - K::sample_size(cloud.dimensions) as f64).max(0.5) * codimension;
-            (share, noise) = (
-                (own + 0.9) / (all + 1.0),
-                (squares / freedom).sqrt().max(self.least_noise),
-            );
+            share = (own + 0.9) / (all + 1.0);
+            noise = (squares / freedom).sqrt().max(self.least_noise);
         }
         let even = (2.0 * odds_at_0(share, noise).ln()).max(0.0).sqrt();
         Ok((
@@ -294,10 +297,8 @@ impl Band {
         };
         // In a cell four times as wide, a point has four times the neighbours from its chain, and
         // `volume` times those from even clutter.
-        let (wide, narrow) = (
-            neighbours_in(2.0 * self.threshold)?,
-            neighbours_in(self.threshold / 2.0)?,
-        );
+        let wide = neighbours_in(2.0 * self.threshold)?;
+        let narrow = neighbours_in(self.threshold / 2.0)?;
         let volume = 4f64.powi(cloud.dimensions as i32);
         Ok(((volume * narrow - wide) / (volume / 4.0 - 1.0)).max(1.0))
     }

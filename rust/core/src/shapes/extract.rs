@@ -110,7 +110,8 @@ pub fn find_all<K: Shape>(
     most: usize,
     least_points: usize,
 ) -> Result<Vec<Found>> {
-    let (mut finder, mut shapes) = (Finder::<K>::new(cloud, settings)?, Vec::new());
+    let mut finder = Finder::<K>::new(cloud, settings)?;
+    let mut shapes = Vec::new();
     while shapes.len() < most {
         finder.trials = 0;
         let Some(band) = finder.next_band(least_points)? else {
@@ -194,7 +195,9 @@ impl<'a, K: Shape> Finder<'a, K> {
 
     /// `None` if too few points are left.
     fn sample(&self) -> Result<Option<Cloud<'a>>> {
-        let (count, len, mut random) = (self.searched(), self.is_searched.len(), Random::new(0, 0));
+        let count = self.searched();
+        let len = self.is_searched.len();
+        let mut random = Random::new(0, 0);
         let spread = random.spread(
             (SAMPLE_POINTS as f64 * len as f64 / count as f64) as usize,
             len,
@@ -252,7 +255,9 @@ impl<'a, K: Shape> Finder<'a, K> {
         scales: Scales,
         least_share: f64,
     ) -> Result<Option<Band>> {
-        let (sample, size, limits) = (model.cloud, model.unknowns(), self.settings.limits);
+        let sample = model.cloud;
+        let size = model.unknowns();
+        let limits = self.settings.limits;
         let panel = sample.subset(&try_collect(
             Random::new(0, 1)
                 .spread(PANEL_POINTS, sample.len)
@@ -260,8 +265,9 @@ impl<'a, K: Shape> Finder<'a, K> {
         )?)?;
         let cost = |figure: &Figure, _| Ok(-scales.contrast::<K>(&panel, figure, false).0);
         let mut best = Shortlist::new(sample.context, PLACES, 8 * panel.len, cost);
-        let (mut search, mut refined, mut leader) =
-            (model.search(limits)?, Vec::new(), None::<Band>);
+        let mut search = model.search(limits)?;
+        let mut refined = Vec::new();
+        let mut leader: Option<Band> = None;
         let samples: f64 = (0..size)
             .map(|drawn| (sample.len - drawn) as f64 / (drawn + 1) as f64)
             .product();
@@ -351,7 +357,8 @@ impl<'a, K: Shape> Finder<'a, K> {
             figure = self.whole.refit_figure(&figure, rows)?.unwrap_or(figure);
             marked = cloud.mark::<K>(&figure, threshold, &self.is_free, &mut inliers)?;
         }
-        let (figure, threshold) = (scaled(&figure, cloud.unit.recip()), threshold / cloud.unit);
+        let figure = scaled(&figure, cloud.unit.recip());
+        let threshold = threshold / cloud.unit;
         Ok(Found {
             figure,
             inliers,

@@ -57,7 +57,8 @@ impl<K: Shape> Model for ShapeModel<'_, K> {
     }
 
     fn propose(&self, sampler: &Sampler, random: &mut Random) -> Result<Proposal<Figure>> {
-        let (mut sample, choices) = (sampler.draw(random)?, CHOICES[random.below(CHOICES.len())]);
+        let mut sample = sampler.draw(random)?;
+        let choices = CHOICES[random.below(CHOICES.len())];
         let mut points = [self.cloud.point(sample[0] as usize); 4];
         let first = points[0];
         let remoteness = |row: u32| {
@@ -94,7 +95,8 @@ impl<K: Shape> Model for ShapeModel<'_, K> {
     }
 
     fn supports(&self, fits: &[&Figure], threshold: f64, _: f64) -> Result<Vec<Support>> {
-        let (cloud, context) = (self.cloud, self.cloud.context);
+        let cloud = self.cloud;
+        let context = self.cloud.context;
         let supports = context.map(fits.chunks(TASK_WORK.div_ceil(cloud.len)), |fits| {
             let support = |fit: &&Figure| dispatch!(context.level(), simd => cloud.support::<_, K>(simd, fit, threshold));
             Ok(fits.iter().map(support).collect::<Vec<_>>())

@@ -23,7 +23,8 @@ pub(super) struct Occupancy {
 impl Occupancy {
     /// `None` if every inlier lies where the band stands out from its surroundings.
     pub fn of<K: Shape>(cloud: &Cloud, band: &Band) -> Result<Option<Self>> {
-        let (mut inner, mut outer) = (zeroed_vec(cloud.len)?, zeroed_vec(cloud.len)?);
+        let mut inner = zeroed_vec(cloud.len)?;
+        let mut outer = zeroed_vec(cloud.len)?;
         cloud.mark::<K>(&band.figure, band.threshold, &[], &mut inner)?;
         cloud.mark::<K>(&band.figure, 4.0 * band.threshold, &[], &mut outer)?;
         let Some((centre, axes)) = cloud.principal_axes(band.figure.point, &inner)? else {

@@ -67,14 +67,16 @@ impl Shape for Sphere {
     }
 
     fn refit(cloud: &Cloud, start: &Figure, inliers: &[bool]) -> Result<Option<Figure>> {
-        let (mut figure, mut best) = (*start, None::<(f64, Figure)>);
+        let mut figure = *start;
+        let mut best: Option<(f64, Figure)> = None;
         for _ in 0..MOST_STEPS {
             let Some((means, covariances)) =
                 cloud.moments(figure.point, inliers, &Radial(figure.radius))?
             else {
                 break;
             };
-            let (variance, head) = (covariances[3][3], |row: [f64; 4]| [row[0], row[1], row[2]]);
+            let variance = covariances[3][3];
+            let head = |row: [f64; 4]| [row[0], row[1], row[2]];
             figure.radius += means[3];
             if best.is_some_and(|(least, _)| variance >= least) {
                 break;
@@ -87,10 +89,8 @@ impl Shape for Sphere {
             let step = known.fold([0.0; 3], |sum, (spread, axis)| {
                 moved(sum, dot(axis, head(covariances[3])) / spread, axis)
             });
-            (figure.point, figure.radius) = (
-                moved(figure.point, 1.0, step),
-                figure.radius - dot(step, head(means)),
-            );
+            figure.point = moved(figure.point, 1.0, step);
+            figure.radius -= dot(step, head(means));
             if dot(step, step) <= TOLERANCE * TOLERANCE * variance {
                 return Ok(Some(figure));
             }
