@@ -12,10 +12,11 @@ from fastrobust import Ransac, TheilSen
 from numpy.testing import assert_allclose, assert_array_equal
 from oracles import T0
 from scenarios import error_ratios, make_problem
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
 from sklearn.utils.estimator_checks import (
     check_dataframe_column_names_consistency,
     parametrize_with_checks,
@@ -274,3 +275,23 @@ def test_theil_sen_is_nearly_as_good_as_least_squares_on_the_inliers(columns, ki
         )[0]
         <= 1.6
     )
+
+
+def test_theil_sen_takes_the_sparse_output_of_an_encoder(rng):
+    levels = rng.integers(6, size=(400, 1))
+    y = 3.0 * levels[:, 0] + rng.normal(0, 0.1, 400)
+    packed, dense = (
+        make_pipeline(OneHotEncoder(sparse_output=is_sparse), TheilSen()).fit(levels, y)
+        for is_sparse in (True, False)
+    )
+    assert_array_equal(packed[-1].coef_, dense[-1].coef_)
+    assert_allclose(packed.predict(np.arange(6)[:, None]), 3 * np.arange(6), atol=0.1)
+
+
+@both
+def test_sparse_nanosecond_integers_lose_nothing(Estimator, rng):
+    X = sparse.csr_array(np.column_stack([T0 + 100 * np.arange(50), rng.random(50) < 0.3]))
+    y = np.arange(50.0) + 3 * X.toarray()[:, 1]
+    model = Estimator().fit(X, y)
+    assert_allclose(model.coef_, [0.01, 3])
+    assert_allclose(model.predict(X), y, atol=1e-9)

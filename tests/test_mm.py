@@ -183,3 +183,24 @@ def test_rows_far_out_among_many_features(kind, share):
 def test_a_line_beyond_the_floats_is_an_error():
     with pytest.raises(ValueError, match="overflow"):
         MMRegressor().fit([[2.0], [2.0], [0.939262897331304]], [2, 0, np.finfo(float).max])
+
+
+@both
+@pytest.mark.parametrize("offset", [0, 1.7e12])
+def test_sparse_features_with_sigma_are_as_dense_ones(estimator, offset, rng):
+    X = rng.normal(size=(1000, 3)) * (rng.random((1000, 3)) < [1, 0.3, 0.3]) + [5, 0, 0]
+    sigma = np.where(np.arange(1000) % 10 == 0, 0.01, 1)
+    y = X @ [1, 2, 3] + 40 + rng.normal(0, sigma)
+    X[:, 0] += offset
+    dense, packed = (estimator().fit(at, y, sigma=sigma) for at in (X, sparse.csr_array(X)))
+    assert_allclose(packed.coef_, dense.coef_, atol=1e-4)
+    assert_allclose(packed.coef_, [1, 2, 3], atol=0.01)
+
+
+@both
+def test_a_row_of_no_weight_is_judged_by_its_own_sigma(estimator, rng):
+    x = np.arange(50.0)
+    y = 1000 + x + rng.normal(size=50)
+    y[:2] += 30
+    fit = estimator().fit(x[:, None], y, sample_weight=x > 1, sigma=np.r_[100, np.ones(49)])
+    assert list(fit.inlier_mask_[:2]) == [True, False]
