@@ -57,6 +57,11 @@ pub(crate) trait Model: Sync {
     /// The degrees of freedom that a fit uses up.
     fn unknowns(&self) -> usize;
 
+    /// A fit that is known already, and takes the place of the first trial.
+    fn warm_start(&self) -> Option<Self::Fit> {
+        None
+    }
+
     /// Draws a sample, and fits it.
     fn propose(&self, sampler: &Sampler, random: &mut Random) -> Result<Proposal<Self::Fit>>;
 

@@ -153,17 +153,23 @@ impl<'a, M: Model> Search<'a, M> {
         self.needed.min(self.limits.max_trials)
     }
 
+    fn propose(&self, trial: u64) -> Result<Proposal<M::Fit>> {
+        if trial == 0
+            && let Some(fit) = self.model.warm_start()
+        {
+            let sample = Default::default();
+            return Ok(Proposal::Valid(Trial { fit, sample }));
+        }
+        let mut random = Random::new(self.limits.seed, trial);
+        self.model.propose(&self.sampler, &mut random)
+    }
+
     fn run_batch(&mut self, scoring: &mut impl Scoring<M::Fit>) -> Result<()> {
         let first = self.counters.trials;
         let count = self.batch.min(self.last_trial() - first) as usize;
         // A rough count of the multiply-adds in fitting one sample, with the overhead of a tiny one.
         let trial_work = (self.sampler.size() + 8) * (self.model.unknowns().pow(2) + 64);
-        let propose = |at: usize| {
-            self.model.propose(
-                &self.sampler,
-                &mut Random::new(self.limits.seed, first + at as u64),
-            )
-        };
+        let propose = |at: usize| self.propose(first + at as u64);
         let proposals =
             self.context
                 .map_ranges(count, TASK_WORK.div_ceil(trial_work), |trials| {

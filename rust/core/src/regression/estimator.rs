@@ -5,7 +5,7 @@ use super::fit::Fit;
 use super::mm::{self, MmOptions};
 use super::ransac::{self, RansacOptions};
 use super::theil_sen::{self, TheilSenOptions};
-use super::trials::{Callbacks, Loss};
+use super::trials::{Callbacks, Loss, WarmStart};
 use crate::error::overflow;
 use crate::linear::LinearModel;
 use crate::parallel::Context;
@@ -45,10 +45,32 @@ impl Estimator {
         dataset: &Dataset,
         callbacks: Option<&dyn Callbacks<LinearModel>>,
     ) -> Result<Fit> {
+        self.search(context, dataset, callbacks, None)
+    }
+
+    /// The same fit at a fraction of the cost, given a fit to nearly the same rows. For one target.
+    pub(super) fn refit(
+        &self,
+        context: &Context,
+        dataset: &Dataset,
+        start: WarmStart,
+    ) -> Result<Fit> {
+        self.search(context, dataset, None, Some(start))
+    }
+
+    fn search(
+        &self,
+        context: &Context,
+        dataset: &Dataset,
+        callbacks: Option<&dyn Callbacks<LinearModel>>,
+        start: Option<WarmStart>,
+    ) -> Result<Fit> {
         let fit = match self.method {
-            Method::Ransac(options) => ransac::fit(context, dataset, options, callbacks)?,
-            Method::Mm(options) => mm::fit(context, with_two_rows(dataset)?, options)?,
-            Method::TheilSen(options) => theil_sen::fit(context, with_two_rows(dataset)?, options)?,
+            Method::Ransac(options) => ransac::fit(context, dataset, options, callbacks, start)?,
+            Method::Mm(options) => mm::fit(context, with_two_rows(dataset)?, options, start)?,
+            Method::TheilSen(options) => {
+                theil_sen::fit(context, with_two_rows(dataset)?, options, start)?
+            }
         };
         if !fit.model.terms.iter().all(|term| term.is_finite()) {
             return Err(overflow());

@@ -123,7 +123,7 @@ fn a_minority_wins_among_scatter_and_not_beside_a_noisy_relation() -> Result<()>
     for others_slope in [0.0, -20.0] {
         let spoil = |row: usize, x: &mut f64, y: &mut f64, random: &mut Random| {
             if row % 10 < 7 {
-                *y = 100.0 * random.unit() + others_slope * (*x - 5.0);
+                *y = 200.0 * random.unit() - 50.0 + others_slope * (*x - 5.0);
             }
         };
         with_data(spoil, |problem, screened| {

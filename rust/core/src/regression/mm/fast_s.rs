@@ -9,7 +9,7 @@ use crate::linear::LinearModel;
 use crate::numeric::mean_difference;
 use crate::parallel::Context;
 use crate::ransac::{Limits, Shortlist, trials_for};
-use crate::regression::trials::{LeastSquares, Problem, trial_share};
+use crate::regression::trials::{LeastSquares, Problem, WarmStart, trial_share};
 use crate::robust::{Subsample, SubsampleSource, huber, screen, trimmed_distance};
 
 /// Trials run until one sample lay within the best 40% of the rows, with a probability of 0.999. Being
@@ -55,6 +55,7 @@ pub(super) fn find_start(
     whole: &LeastSquares,
     weights: Option<&[f64]>,
     seed: u64,
+    warm_start: Option<WarmStart>,
 ) -> Result<LinearModel> {
     let unknowns = whole.design.unknowns();
     let budget = trial_share(unknowns, FULL_BUDGET_UNKNOWNS);
@@ -62,7 +63,7 @@ pub(super) fn find_start(
     let scoring = source.scoring(context, whole, weights)?;
     let coarse = source.coarse(&scoring)?;
 
-    let trials = best_trials(&scoring, &coarse, budget, seed)?;
+    let trials = best_trials(&scoring, &coarse, budget, seed, warm_start)?;
     let mut starts = refine(&irls_on(&coarse), trials, &COARSE_ROUND)?;
     starts.truncate((budget * FINE_ROUND.starts as f64).ceil() as usize);
     // With many unknowns no random start may be free of outliers, so the Huber fit always goes on.
@@ -97,6 +98,7 @@ fn best_trials(
     coarse: &Subsample<LeastSquares>,
     budget: f64,
     seed: u64,
+    warm_start: Option<WarmStart>,
 ) -> Result<Vec<LinearModel>> {
     let learner = &scoring.regressor;
     let unknowns = learner.design.unknowns();
@@ -111,7 +113,8 @@ fn best_trials(
         seed,
         ..Limits::default()
     };
-    let problem = Problem::of_minimal_samples(scoring.context, learner, limits);
+    let problem =
+        Problem::of_minimal_samples(scoring.context, learner, limits).started_from(warm_start);
     problem
         .search(learner.responses.weights.as_deref())?
         .run(&mut shortlist, trials)?;

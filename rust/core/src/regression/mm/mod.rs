@@ -9,7 +9,7 @@ mod levels;
 
 use super::dataset::Dataset;
 use super::fit::{Fit, SearchStats, Weighting, residuals};
-use super::trials::LeastSquares;
+use super::trials::{LeastSquares, WarmStart};
 use crate::Result;
 use crate::linear::Rows;
 use crate::numeric::{Buffer, try_collect};
@@ -37,13 +37,18 @@ impl MmOptions {
     }
 }
 
-pub(super) fn fit(context: &Context, dataset: &Dataset, options: MmOptions) -> Result<Fit> {
+pub(super) fn fit(
+    context: &Context,
+    dataset: &Dataset,
+    options: MmOptions,
+    start: Option<WarmStart>,
+) -> Result<Fit> {
     let learner = LeastSquares::of(context, dataset)?;
     learner.responses.check_range()?;
     let mut fit = m_estimate(
         context,
         &learner,
-        s_estimate(context, &learner, options)?,
+        s_estimate(context, &learner, options, start)?,
         options,
     )?;
     if let Some(weightless) = &dataset.weightless {
@@ -54,13 +59,24 @@ pub(super) fn fit(context: &Context, dataset: &Dataset, options: MmOptions) -> R
     Ok(fit)
 }
 
-fn s_estimate(context: &Context, learner: &LeastSquares, options: MmOptions) -> Result<Descent> {
+fn s_estimate(
+    context: &Context,
+    learner: &LeastSquares,
+    options: MmOptions,
+    warm_start: Option<WarmStart>,
+) -> Result<Descent> {
     let LeastSquares {
         design, responses, ..
     } = learner;
     let capped = |given| capped_weights(given, design.unknowns());
     let weights = responses.weights.as_deref().map(capped).transpose()?;
-    let start = find_start(context, learner, weights.as_deref(), options.seed)?;
+    let start = find_start(
+        context,
+        learner,
+        weights.as_deref(),
+        options.seed,
+        warm_start,
+    )?;
     let responses = responses.with_weights(weights.as_deref());
     let irls = Irls::new(context, design, &responses);
     irls.descend(irls.estimate(start)?, Stage::Scale, options.convergence())

@@ -91,6 +91,7 @@ pub fn guide_external(
         learner: &learner,
         caller: None,
         rules,
+        warm_start: None,
     })?;
     Ok(Some(Guide {
         trusted: fit.trusted_rows(),
@@ -211,6 +212,7 @@ impl<M: Clone + Send + Sync> Job<'_, M> {
                 learner: &learner,
                 caller,
                 rules,
+                warm_start: None,
             },
             self.options.threshold,
         )?;

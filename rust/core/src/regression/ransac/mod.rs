@@ -7,7 +7,7 @@ mod search;
 
 use super::dataset::Dataset;
 use super::fit::{Fit, inlier_scale, unit_weights};
-use super::trials::{Callbacks, Caller, LeastSquares, Problem, RowLosses};
+use super::trials::{Callbacks, Caller, LeastSquares, Problem, RowLosses, WarmStart};
 use crate::Result;
 use crate::linear::{LinearModel, predict};
 use crate::numeric::{try_collect, zeroed_vec};
@@ -23,19 +23,19 @@ pub(super) fn fit(
     dataset: &Dataset,
     options: RansacOptions,
     callbacks: Option<&dyn Callbacks<LinearModel>>,
+    start: Option<WarmStart>,
 ) -> Result<Fit> {
     let rules = options.rules(dataset)?;
     let learner = LeastSquares::of(context, dataset)?;
     let caller = callbacks.map(|callbacks| Caller::new(callbacks, dataset));
-    let found = run_search(
-        &Problem {
-            context,
-            learner: &learner,
-            caller,
-            rules,
-        },
-        options.threshold,
-    )?;
+    let problem = Problem {
+        context,
+        learner: &learner,
+        caller,
+        rules,
+        warm_start: None,
+    };
+    let found = run_search(&problem.started_from(start), options.threshold)?;
     let Consensus {
         fit: model,
         inliers,

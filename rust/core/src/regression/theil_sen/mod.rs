@@ -11,7 +11,7 @@ mod sweeps;
 use super::automatic;
 use super::dataset::Dataset;
 use super::fit::{Fit, SearchStats, Weighting, inlier_scale, unit_weights};
-use super::trials::{LeastSquares, Problem};
+use super::trials::{LeastSquares, Problem, WarmStart};
 use crate::Result;
 use crate::linear::LinearModel;
 use crate::numeric::{try_collect, zeroed_vec};
@@ -43,14 +43,19 @@ struct Solution {
     stats: SweepStats,
 }
 
-pub(super) fn fit(context: &Context, dataset: &Dataset, options: TheilSenOptions) -> Result<Fit> {
+pub(super) fn fit(
+    context: &Context,
+    dataset: &Dataset,
+    options: TheilSenOptions,
+    start: Option<WarmStart>,
+) -> Result<Fit> {
     let Solution {
         terms,
         inliers,
         stats,
     } = match dataset.x.columns() {
         1 => fit_one_column(context, dataset, 0)?,
-        _ => fit_several_columns(context, dataset, options)?,
+        _ => fit_several_columns(context, dataset, options, start)?,
     };
     let model = LinearModel::from_terms(terms);
     Ok(Fit {
@@ -89,6 +94,7 @@ fn fit_several_columns(
     context: &Context,
     dataset: &Dataset,
     options: TheilSenOptions,
+    warm_start: Option<WarmStart>,
 ) -> Result<Solution> {
     let order = canonical_order(context, dataset)?;
     let ordered = dataset.subset(context, &order)?.densified(context)?;
@@ -105,7 +111,8 @@ fn fit_several_columns(
         max_trials: START_TRIALS,
         ..Limits::default()
     };
-    let start = automatic::fit(&Problem::of_minimal_samples(context, &learner, limits))?;
+    let problem = Problem::of_minimal_samples(context, &learner, limits);
+    let start = automatic::fit(&problem.started_from(warm_start))?;
     let trusted = start.trusted_rows();
     let trusts_none = !trusted.contains(&true);
     let used =

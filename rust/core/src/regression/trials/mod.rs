@@ -7,6 +7,7 @@ mod least_squares;
 mod loss;
 mod problem;
 mod tally;
+mod warm_start;
 
 pub(super) use budget::trial_share;
 pub use callbacks::Callbacks;
@@ -16,3 +17,4 @@ pub(super) use least_squares::LeastSquares;
 pub use loss::Loss;
 pub(super) use loss::RowLosses;
 pub(super) use problem::{Problem, Rules};
+pub(crate) use warm_start::WarmStart;

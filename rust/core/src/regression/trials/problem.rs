@@ -24,6 +24,7 @@ pub(crate) struct Problem<'a, L: Learner> {
     pub learner: &'a L,
     pub caller: Option<Caller<'a, L::Fit>>,
     pub rules: Rules,
+    pub warm_start: Option<L::Fit>,
 }
 
 impl<'a, L: Learner> Problem<'a, L> {
@@ -41,6 +42,7 @@ impl<'a, L: Learner> Problem<'a, L> {
             learner,
             caller: None,
             rules,
+            warm_start: None,
         }
     }
 
@@ -159,6 +161,10 @@ impl<L: Learner> Model for Problem<'_, L> {
 
     fn unknowns(&self) -> usize {
         self.learner.unknowns()
+    }
+
+    fn warm_start(&self) -> Option<L::Fit> {
+        self.warm_start.clone()
     }
 
     fn propose(&self, sampler: &Sampler, random: &mut Random) -> Result<Proposal<L::Fit>> {
