@@ -1,3 +1,4 @@
+from fractions import Fraction
 from functools import partial
 from statistics import median
 
@@ -7,7 +8,7 @@ from fastrobust import compare_methods, passing_bablok
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from intervals import comparison_coverage
-from oracles import assert_within_ulps, classical_passing_bablok, comparison_slopes, kendall
+from oracles import T0, assert_within_ulps, classical_passing_bablok, comparison_slopes, kendall
 from scipy import stats
 
 methods = pytest.mark.parametrize("method", ["classical", "equivariant"])
@@ -155,6 +156,27 @@ def test_the_report_agrees_with_a_plain_bootstrap(method, rng):
     shuffled = compare_methods(x[::-1], y[::-1], method=method, n_jobs=1)
     assert (shuffled.lines == report.lines).all()
     assert "bias at 45" in str(report)
+
+
+@methods
+@pytest.mark.parametrize("span", [10**4, 10**17])
+@pytest.mark.parametrize("start", [np.int64(T0), np.int64(-T0), np.uint64(10 * T0)])
+def test_clocks_100_nanoseconds_apart(method, start, span, rng):
+    t = start + rng.integers(span, size=30, dtype=start.dtype)
+    report = compare_methods(t, t + 100, levels=[start], method=method)
+    assert report.slope == 1
+    assert report.low_intercept == report.intercept == report.high_intercept == 100
+    assert report.low_agreement == report.mean_difference == report.high_agreement == 100
+    assert report.low_bias == report.bias == report.high_bias == 100
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_large_integers_are_compared_with_floats_exactly(sign, rng):
+    integers = T0 + rng.integers(10**6, size=30)
+    floats = integers.astype(float)
+    errors = [sign * float(Fraction(a) - int(b)) for a, b in zip(floats, integers, strict=True)]
+    assert np.mean(errors) != 0
+    assert compare_methods(*(integers, floats)[::sign]).mean_difference == np.mean(errors)
 
 
 def test_the_report_covers_on_skewed_data_with_percentage_errors():

@@ -1,5 +1,6 @@
 """`theilslopes` and `siegelslopes`."""
 
+from functools import partial
 from statistics import median
 
 import numpy as np
@@ -202,3 +203,20 @@ def test_bad_input_is_named(fit, arguments, options, error, words):
 def test_a_bad_level_is_refused(alpha):
     with pytest.raises(ValueError, match="alpha"):
         theilslopes([1, 2, 3], alpha=alpha)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        theilslopes,
+        partial(theilslopes, method="joint"),
+        siegelslopes,
+        partial(siegelslopes, method="separate"),
+        trend,
+    ],
+)
+@pytest.mark.parametrize("slope", [1, -3])
+def test_the_intercept_of_large_integers_is_exact(fit, slope, rng):
+    x = T0 + rng.integers(10**6, size=30)
+    line = fit(slope * x + 77, x)
+    assert (line.slope, line.intercept) == (slope, 77)

@@ -170,11 +170,13 @@ def compare_methods(
     fewest = math.ceil(2 / (1 - confidence) - 1 - 1e-9)
     lines = np.empty((check_count("resamples", resamples, fewest), 2))
     resampling = Resampling(method=checked, slope=fit.slope, seed=seed_from(random_state))
-    _native.resample_passing_bablok(as_table(x, y), lines, resampling, run)
+    table = as_table(x, y)
+    _native.resample_passing_bablok(table, lines, resampling, run)
+    differences = np.empty(len(x))
+    _native.pair_differences(table, differences, run)
 
     (low_slope, low_intercept), (high_slope, high_intercept) = percentiles(lines, confidence)
     low, high = line_limits(lines, at, confidence, less=1)
-    differences = y.astype(np.float64) - x
     mean, reach = float(differences.mean()), _AGREEMENT * float(differences.std(ddof=1))
     limits = {"low_slope": low_slope, "high_slope": high_slope}
     limits |= {"low_intercept": low_intercept, "high_intercept": high_intercept}

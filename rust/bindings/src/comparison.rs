@@ -2,12 +2,16 @@
 
 use fastrobust_core::batch::{Series, Table, Values};
 use fastrobust_core::rank::{self, PassingBablok};
+use numpy::PyReadwriteArray1;
 use pyo3::prelude::*;
 
 use crate::arrays::TableArgument;
 use crate::execute::Run;
 use crate::series::{Out, slope_nanoseconds};
 use crate::tags::{kind_of, unknown};
+
+/// A rough time on one thread, which only decides whether to wake the pool.
+const NANOSECONDS_PER_DIFFERENCE: usize = 2;
 
 #[derive(FromPyObject)]
 struct Quantiles {
@@ -108,6 +112,21 @@ pub fn resample_passing_bablok(
             )
         },
     )
+}
+
+/// Writes `y - x` for each pair.
+#[pyfunction]
+pub fn pair_differences(
+    py: Python,
+    table: TableArgument,
+    mut out: PyReadwriteArray1<f64>,
+    run: Run,
+) -> PyResult<()> {
+    let table = table.view()?;
+    let out = out.as_slice_mut()?;
+    run.execute(py, NANOSECONDS_PER_DIFFERENCE * out.len(), |context| {
+        table.differences(context, out)
+    })
 }
 
 fn are_single(table: &Table) -> [bool; 2] {

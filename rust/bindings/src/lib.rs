@@ -31,7 +31,9 @@ mod _native {
     const TREND_STATUSES: [&str; 4] = Status::NAMES;
 
     #[pymodule_export]
-    use crate::comparison::{ComparisonReport, passing_bablok, resample_passing_bablok};
+    use crate::comparison::{
+        ComparisonReport, pair_differences, passing_bablok, resample_passing_bablok,
+    };
     #[pymodule_export]
     use crate::estimators::bisquare_tuning_constant;
     #[pymodule_export]

@@ -96,7 +96,7 @@ impl<'a> Gathered<'a> {
         floats.try_reserve_exact(rows.len() * source.columns.len())?;
         let mut integers = Vec::new();
         for column in &source.columns {
-            floats.extend(rows.iter().map(|&row| column.rounded(row)));
+            floats.extend(rows.iter().map(|&row| column.number(row).rounded()));
             integers.push(match column.values {
                 Values::Integer(values) => Some(try_collect(rows.iter().map(|&row| values[row]))?),
                 _ => None,

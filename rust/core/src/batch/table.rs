@@ -3,7 +3,7 @@
 use super::layout::{Layout, Places};
 use crate::Result;
 use crate::error::{check_row_count, infinite_input};
-use crate::numeric::integers::OrderedIntegers;
+use crate::numeric::integers::{Number, OrderedIntegers};
 use crate::numeric::{Buffer, zeroed_vec};
 use crate::parallel::{CHUNK, Context};
 use crate::rank::Origin;
@@ -45,12 +45,11 @@ impl Column<'_> {
         }
     }
 
-    /// The float nearest to a value.
-    pub(super) fn rounded(&self, row: usize) -> f64 {
+    pub(super) fn number(&self, row: usize) -> Number {
         match self.values {
-            Values::Double(values) => values[row],
-            Values::Single(values) => values[row].into(),
-            Values::Integer(values) => (self.offset + i128::from(values[row])) as f64,
+            Values::Double(values) => Number::Float(values[row]),
+            Values::Single(values) => Number::Float(values[row].into()),
+            Values::Integer(values) => Number::Integer(self.offset + i128::from(values[row])),
         }
     }
 
@@ -141,6 +140,17 @@ impl Table<'_> {
             .any(|column| matches!(column.values, Values::Integer(_)))
     }
 
+    /// Writes `y - x` for each row, rounded once. Both columns must be as long as `out`, and complete.
+    pub fn differences(&self, context: &Context, out: &mut [f64]) -> Result<()> {
+        context.fill(out, CHUNK, |rows, out| {
+            for (row, difference) in rows.zip(out) {
+                *difference = self.y.number(row).minus(self.x.number(row));
+            }
+            Ok(())
+        })?;
+        Ok(())
+    }
+
     pub fn load(&self, context: &Context, index: usize, series: &mut Series) -> Result<()> {
         let len = self.layout.len(index);
         check_row_count(len)?;
@@ -153,7 +163,7 @@ impl Table<'_> {
         };
         let x_conversion = self.x.conversion(x_places, len)?;
         let y_conversion = self.y.conversion(own, len)?;
-        let origin = |column: Column, centre: i64| (column.offset + i128::from(centre)) as f64;
+        let origin = |column: Column, centre: i64| column.offset + i128::from(centre);
         series.origin = Origin {
             x: origin(self.x, x_conversion.origin),
             y: origin(self.y, y_conversion.origin),
@@ -161,7 +171,8 @@ impl Table<'_> {
         if series.buffer.len() < len {
             series.buffer = Buffer::zeroed(len)?;
         }
-        (series.index, series.len) = (index, len);
+        series.index = index;
+        series.len = len;
 
         let gaps = context.fill(&mut series.buffer[..len], CHUNK, |place, rows| {
             self.x

@@ -72,6 +72,13 @@ impl Fraction {
         }
     }
 
+    pub fn integer(value: i128) -> Self {
+        Self {
+            numerator: value.into(),
+            denominator: BigInt::from(1),
+        }
+    }
+
     /// `a - b`, of two finite floats.
     pub fn difference(a: f64, b: f64) -> Self {
         match two_sum(a, -b) {
@@ -84,6 +91,13 @@ impl Fraction {
     pub fn plus(&self, other: &Self) -> Self {
         Self {
             numerator: &self.numerator * &other.denominator + &other.numerator * &self.denominator,
+            denominator: &self.denominator * &other.denominator,
+        }
+    }
+
+    pub fn minus(&self, other: &Self) -> Self {
+        Self {
+            numerator: &self.numerator * &other.denominator - &other.numerator * &self.denominator,
             denominator: &self.denominator * &other.denominator,
         }
     }

@@ -3,10 +3,7 @@
 //! Converting them directly would round away their last digits. So an origin is first taken off them
 //! in integer arithmetic, and in the end it is put back into the intercept exactly.
 
-use num_rational::BigRational;
-use num_traits::ToPrimitive;
-
-use super::try_collect;
+use super::{Fraction, try_collect};
 use crate::Result;
 
 /// Every integer up to this size is a float.
@@ -32,6 +29,37 @@ pub fn distance_from(origin: i64, value: i64) -> f64 {
     if value < origin { -distance } else { distance }
 }
 
+/// A value as the caller holds it, before any rounding.
+#[derive(Clone, Copy)]
+pub enum Number {
+    Float(f64),
+    Integer(i128),
+}
+
+impl Number {
+    /// The nearest float.
+    pub fn rounded(self) -> f64 {
+        match self {
+            Self::Float(value) => value,
+            Self::Integer(value) => value as f64,
+        }
+    }
+
+    /// `self - other`, rounded once.
+    pub fn minus(self, other: Self) -> f64 {
+        match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => (a - b) as f64,
+            (Self::Float(a), Self::Integer(b)) if a.is_finite() => {
+                Fraction::new(a).minus(&Fraction::integer(b)).round()
+            }
+            (Self::Integer(a), Self::Float(b)) if b.is_finite() => {
+                Fraction::integer(a).minus(&Fraction::new(b)).round()
+            }
+            _ => self.rounded() - other.rounded(),
+        }
+    }
+}
+
 /// A slope, and the origin that was taken off its x.
 #[derive(Clone, Copy)]
 pub struct ShiftedSlope {
@@ -53,13 +81,13 @@ pub fn unshifted_intercept(
     if y_origin == 0 && slopes.peek().is_none() {
         return level;
     }
+    let fraction = |value: f64| value.is_finite().then(|| Fraction::new(value));
     let exact = || {
-        let integer = |value: i128| BigRational::from_integer(value.into());
-        let mut sum = BigRational::from_float(level)? + integer(y_origin);
+        let mut sum = fraction(level)?.plus(&Fraction::integer(y_origin));
         for term in slopes {
-            sum -= BigRational::from_float(term.slope)? * integer(term.origin);
+            sum = sum.minus(&fraction(term.slope)?.times(&Fraction::integer(term.origin)));
         }
-        sum.to_f64()
+        Some(sum.round())
     };
     exact().unwrap_or(f64::NAN)
 }

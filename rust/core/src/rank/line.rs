@@ -1,6 +1,7 @@
 //! The intercept of a line whose slope is known, and the rounding error of its residuals.
 
 use crate::Result;
+use crate::numeric::integers::{ShiftedSlope, unshifted_intercept};
 use crate::numeric::median;
 use crate::parallel::Context;
 use crate::slopes::Point;
@@ -14,15 +15,26 @@ pub(super) const SLOPE_ROUNDING: f64 = 4.0 * f64::EPSILON;
 /// The offsets that were subtracted from x and y, so that floats could hold large integers exactly.
 #[derive(Clone, Copy, Default)]
 pub struct Origin {
-    pub x: f64,
-    pub y: f64,
+    pub x: i128,
+    pub y: i128,
 }
 
 impl Origin {
-    /// The intercept in the caller's coordinates, from the one in the shifted coordinates.
+    /// The intercept in the caller's coordinates, from the one in the shifted coordinates. It is NaN
+    /// if the slope is not finite.
     pub(crate) fn restore(self, slope: f64, intercept: f64) -> f64 {
-        let Self { x, y } = self;
-        intercept + Point { x, y }.residual(slope)
+        if !slope.is_finite() {
+            return f64::NAN;
+        }
+        if intercept.is_infinite() {
+            return intercept;
+        }
+        let term = ShiftedSlope {
+            slope,
+            origin: self.x,
+        };
+        // Adding zero turns -0 into 0.
+        unshifted_intercept(intercept, self.y, [term]) + 0.0
     }
 }
 

@@ -93,7 +93,7 @@ fn intercept_with_limits(
     let estimate = measurements.intercept(slope.estimate)?;
     let original_x = || {
         let points = measurements.points.iter();
-        points.map(|point| point.x + measurements.origin.x)
+        points.map(|point| point.x + measurements.origin.x as f64)
     };
     let has_positive_x = original_x().any(|x| x > 0.0);
     let has_negative_x = original_x().any(|x| x < 0.0);

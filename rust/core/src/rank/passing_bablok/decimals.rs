@@ -27,7 +27,7 @@ pub(super) fn scale_to_integers(
     are_single: [bool; 2],
 ) -> f64 {
     // An origin is only subtracted from large integers, and it would have to be scaled too.
-    if origin.x != 0.0 || origin.y != 0.0 {
+    if origin.x != 0 || origin.y != 0 {
         return 1.0;
     }
     let values: &mut [f64] = bytemuck::cast_slice_mut(points);

@@ -40,7 +40,7 @@ fn separate_intercept(context: &Context, points: &[Point], origin: Origin) -> Re
     // An origin is subtracted only from an x that is so far from 0 that 1 / x cannot tell the points
     // apart. But the intercepts then sort as the slopes do, so the same points are in the middle.
     let mut middle = None;
-    if origin.x == 0.0 {
+    if origin.x == 0 {
         middle = middle_points_by_intercept(context, points)?;
     }
     if middle.is_none() {
@@ -53,9 +53,9 @@ fn separate_intercept(context: &Context, points: &[Point], origin: Origin) -> Re
     // A point's median intercept belongs to the line through it that has its median slope.
     let [lower_slope, upper_slope] = exact_medians(context, points, [lower, upper])?;
     let intercept = |point: Point, slope: &Fraction| {
-        let minus_x = Fraction::difference(-point.x, origin.x);
-        let y = Fraction::difference(point.y, -origin.y);
-        y.plus(&slope.times(&minus_x))
+        let x = Fraction::new(point.x).plus(&Fraction::integer(origin.x));
+        let y = Fraction::new(point.y).plus(&Fraction::integer(origin.y));
+        y.minus(&slope.times(&x))
     };
     let lower_intercept = intercept(lower, &lower_slope);
     let upper_intercept = intercept(upper, &upper_slope);
