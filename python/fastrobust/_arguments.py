@@ -27,8 +27,9 @@ class Column(NamedTuple):
     """Flat float64, float32 or int64 values, with NaN or the least int64 for a gap."""
 
     values: Array
+    kind: Literal["float64", "float32", "int64"]
     offset: int = 0
-    """What was taken off integers so that they fit an int64."""
+    """What was subtracted from the integers if they did not fit an int64. The core adds it back."""
 
 
 class AxisLayout(NamedTuple):
@@ -130,10 +131,14 @@ class Equation(NamedTuple):
     """The prediction at those origins."""
 
 
+def _float_kind(floats: Array) -> Literal["float64", "float32"]:
+    return "float64" if floats.itemsize == 8 else "float32"
+
+
 def to_matrix(matrix: Any) -> Matrix:
     """Wrap a contiguous array of floats, or a CSR matrix."""
     if isinstance(matrix, np.ndarray):
-        return DenseMatrix(matrix, "float64" if matrix.itemsize == 8 else "float32")
+        return DenseMatrix(matrix, _float_kind(matrix))
     return SparseMatrix(
         row_starts=np.ascontiguousarray(matrix.indptr, np.int64),
         columns=np.ascontiguousarray(matrix.indices, np.int32).view(np.uint32),
@@ -145,7 +150,7 @@ def to_matrix(matrix: Any) -> Matrix:
 def to_column(array: Array) -> Column:
     """Flatten a real array. Integers stay integers only if floats could round them."""
     if is_native(array):
-        return Column(array.ravel())
+        return Column(array.ravel(), _float_kind(array))
     mask = np.ma.getmask(array)
     data = np.ma.filled(array, 0)
     if not has_large_integers(data):
@@ -154,16 +159,24 @@ def to_column(array: Array) -> Column:
             floats = np.array(data, dtype=np.float32 if is_single else np.float64, order="C")
         if mask is not np.ma.nomask:
             floats[mask] = np.nan
-        return Column(floats.ravel())
+        return Column(floats.ravel(), _float_kind(floats))
+    return _integer_column(array)
 
+
+def _integer_column(array: Array) -> Column:
+    """Store 64-bit integers as int64, whose least value is kept free to mark gaps."""
+    mask = np.ma.getmask(array)
     known = np.ma.compressed(array)
     low, high = int(known.min()), int(known.max())
     offset = 0 if low > _MISSING_INTEGER and high < 2**63 else (low + high) // 2
-    wrapped = np.array(data, dtype=np.uint64, order="C") - np.uint64(offset % 2**64)
+    # Unsigned subtraction wraps around, which leaves the bits of the signed difference.
+    wrapped = np.array(np.ma.filled(array, 0), dtype=np.uint64, order="C") - np.uint64(
+        offset % 2**64
+    )
     integers = wrapped.view(np.int64)
     if high - low == 2**64 - 1:
         # Every int64 is taken, so the largest value moves in by one to free the marker.
         integers[integers == _MISSING_INTEGER] = 2**63 - 1
     if mask is not np.ma.nomask:
         integers[mask] = _MISSING_INTEGER
-    return Column(integers.ravel(), offset)
+    return Column(integers.ravel(), "int64", offset)

@@ -7,6 +7,7 @@ use fastrobust_core::batch::{Column, Layout, Table, Values};
 use fastrobust_core::linear::{Dense, Matrix, Sparse};
 use fastrobust_core::regression::{Columns, Input, IntegerColumn};
 use numpy::{Element, PyArray1, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use crate::execute::exception;
@@ -16,18 +17,31 @@ pub type Floats<'py> = PyReadonlyArray1<'py, f64>;
 pub type Integers<'py> = PyReadonlyArray1<'py, i64>;
 pub type OwnedArray<T> = Py<PyArray1<T>>;
 
-/// The array's dtype is the tag.
-#[derive(FromPyObject)]
 enum ValuesArgument<'py> {
     Double(Floats<'py>),
     Single(PyReadonlyArray1<'py, f32>),
     Integer(Integers<'py>),
 }
 
-#[derive(FromPyObject)]
 pub struct ColumnArgument<'py> {
     values: ValuesArgument<'py>,
     offset: i128,
+}
+
+impl<'py> FromPyObject<'_, 'py> for ColumnArgument<'py> {
+    type Error = PyErr;
+
+    fn extract(column: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let values = column.getattr(intern!(column.py(), "values"))?;
+        let values = match &*kind_of(&column)? {
+            "float64" => ValuesArgument::Double(values.extract()?),
+            "float32" => ValuesArgument::Single(values.extract()?),
+            "int64" => ValuesArgument::Integer(values.extract()?),
+            other => return Err(unknown(other)),
+        };
+        let offset = column.getattr(intern!(column.py(), "offset"))?.extract()?;
+        Ok(Self { values, offset })
+    }
 }
 
 impl ColumnArgument<'_> {
