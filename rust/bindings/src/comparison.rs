@@ -1,7 +1,7 @@
 //! The native halves of `passing_bablok` and `compare_methods`.
 
 use fastrobust_core::batch::{Series, Table, Values};
-use fastrobust_core::rank::{self, PassingBablok};
+use fastrobust_core::rank::{self, PassingBablok, Resampling};
 use numpy::PyReadwriteArray1;
 use pyo3::prelude::*;
 
@@ -59,24 +59,21 @@ pub fn passing_bablok(
         let (points, origin) = series.complete_points();
         rank::passing_bablok(context, points, origin, are_single(&table), method)
     })?;
-    let [slope, low_slope, high_slope] = fit.slope;
-    let [intercept, low_intercept, high_intercept] = fit.intercept;
     Ok(ComparisonReport {
-        slope,
-        low_slope,
-        high_slope,
-        intercept,
-        low_intercept,
-        high_intercept,
+        slope: fit.slope.estimate,
+        low_slope: fit.slope.low,
+        high_slope: fit.slope.high,
+        intercept: fit.intercept.estimate,
+        low_intercept: fit.intercept.low,
+        high_intercept: fit.intercept.high,
         cusum: fit.cusum,
     })
 }
 
 #[derive(FromPyObject)]
-pub struct Resampling {
+pub struct ResamplingArgument {
     #[pyo3(from_py_with = read_method)]
     method: PassingBablok,
-    /// The slope of all pairs. The equivariant method gives its sign to each resample's.
     slope: f64,
     seed: u64,
 }
@@ -87,13 +84,16 @@ pub fn resample_passing_bablok(
     py: Python,
     table: TableArgument,
     mut out: Out,
-    resampling: Resampling,
+    resampling: ResamplingArgument,
     run: Run,
 ) -> PyResult<()> {
     let table = table.view()?;
     let (lines, _) = out.as_slice_mut()?.as_chunks_mut();
-    let is_equivariant = matches!(resampling.method, PassingBablok::Equivariant { .. });
-    let sign = is_equivariant.then_some(resampling.slope.signum());
+    let resampling = Resampling {
+        method: resampling.method,
+        slope: resampling.slope,
+        seed: resampling.seed,
+    };
     run.execute(
         py,
         slope_nanoseconds(&table).saturating_mul(lines.len()),
@@ -106,8 +106,7 @@ pub fn resample_passing_bablok(
                 points,
                 origin,
                 are_single(&table),
-                sign,
-                resampling.seed,
+                resampling,
                 lines,
             )
         },

@@ -65,8 +65,10 @@ impl ShapeOptions {
         ShapeSettings {
             threshold: self.threshold,
             constraints: Constraints {
-                direction: self.direction.map(|direction| (direction, self.min_cosine)),
-                radius: (self.min_radius, self.max_radius),
+                direction: self.direction,
+                min_cosine: self.min_cosine,
+                min_radius: self.min_radius,
+                max_radius: self.max_radius,
             },
             limits: Limits {
                 max_trials: self.max_trials,

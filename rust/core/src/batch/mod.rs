@@ -66,7 +66,8 @@ fn in_tasks<T: Pod + Send, W: FnMut(&mut Series) -> Result<T>>(
         let (out, later) = rest.split_at_mut(count);
         tasks.try_reserve(1)?;
         tasks.push((first, out));
-        (first, rest) = (first + count, later);
+        first += count;
+        rest = later;
     }
     context.map(tasks.into_iter(), |(first, out)| {
         let mut work = worker();
@@ -97,13 +98,12 @@ pub fn theil_sen(
     for_each_series(context, table, out, || {
         |series: &mut Series| {
             let (points, origin) = series.complete_points();
-            let [slope, intercept, low_slope, high_slope] =
-                rank::theil_sen(context, points, origin, method, quantile)?;
+            let line = rank::theil_sen(context, points, origin, method, quantile)?;
             Ok(LineFit {
-                slope,
-                intercept,
-                low_slope,
-                high_slope,
+                slope: line.slope.estimate,
+                intercept: line.intercept,
+                low_slope: line.slope.low,
+                high_slope: line.slope.high,
                 n: points.len() as f64,
             })
         }
@@ -144,7 +144,7 @@ pub fn trend(
         && (table.seasons.is_none() && period.is_none() && settings.correction.is_none())
         && !table.has_large_integers()
     {
-        return sliding_trend(context, table, settings, (starts, ends), out);
+        return sliding_trend(context, table, settings, starts, ends, out);
     }
     for_each_series(context, table, out, || {
         let mut finder = TrendFinder::new(context, settings);
@@ -163,7 +163,8 @@ fn sliding_trend(
     context: &Context,
     table: &Table,
     settings: TrendSettings,
-    (starts, ends): (&[i64], &[i64]),
+    starts: &[i64],
+    ends: &[i64],
     out: &mut [Trend],
 ) -> Result<()> {
     let slides = |window: usize| {

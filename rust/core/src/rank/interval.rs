@@ -9,7 +9,7 @@ use crate::slopes::{PairSlopes, middle_ranks};
 
 /// An estimate and its confidence limits.
 #[derive(Clone, Copy)]
-pub(crate) struct WithLimits {
+pub struct WithLimits {
     pub estimate: f64,
     pub low: f64,
     pub high: f64,

@@ -15,12 +15,15 @@ mod repeated_median;
 mod sliding;
 mod theil_sen;
 
-pub(crate) use interval::{WithLimits, limit_ranks, median_with_limits};
+pub use interval::WithLimits;
+pub(crate) use interval::{limit_ranks, median_with_limits};
 pub(crate) use kendall::Kendall;
 pub use line::Origin;
 pub(crate) use line::{median_residual, residual_rounding};
-pub use passing_bablok::{Comparison, PassingBablok, passing_bablok, resample_passing_bablok};
+pub use passing_bablok::{
+    Comparison, PassingBablok, Resampling, passing_bablok, resample_passing_bablok,
+};
 pub use repeated_median::repeated_median;
 pub(crate) use sliding::SlidingSlopes;
 pub(crate) use theil_sen::median_line;
-pub use theil_sen::{Intercept, theil_sen};
+pub use theil_sen::{Intercept, SenLine, theil_sen};

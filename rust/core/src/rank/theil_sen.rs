@@ -22,18 +22,29 @@ pub enum Intercept {
     Joint,
 }
 
-/// Returns the slope, the intercept, and the slope's lower and upper limit at the normal `quantile`.
-/// All are NaN if all x are equal.
+pub struct SenLine {
+    pub slope: WithLimits,
+    pub intercept: f64,
+}
+
+/// Fits the line, with Sen's limits at the normal `quantile`. All is NaN if all x are equal.
 pub fn theil_sen(
     context: &Context,
     points: &[Point],
     origin: Origin,
     method: Intercept,
     quantile: f64,
-) -> Result<[f64; 4]> {
+) -> Result<SenLine> {
     let mut slopes = PairSlopes::new(context, points.len(), |index| points[index])?;
     if slopes.pairs() == 0 {
-        return Ok([f64::NAN; 4]);
+        return Ok(SenLine {
+            slope: WithLimits {
+                estimate: f64::NAN,
+                low: f64::NAN,
+                high: f64::NAN,
+            },
+            intercept: f64::NAN,
+        });
     }
     let variance = Kendall::new(context, &mut slopes)?.scipy_variance;
     let last_rank = i128::from(slopes.pairs() - 1);
@@ -55,7 +66,14 @@ pub fn theil_sen(
             Point { x, y }.residual(slope)
         }
     };
-    Ok([slope, origin.restore(slope, intercept), low, high])
+    Ok(SenLine {
+        slope: WithLimits {
+            estimate: slope,
+            low,
+            high,
+        },
+        intercept: origin.restore(slope, intercept),
+    })
 }
 
 /// Returns the slope and the intercept. Without `fit_intercept`, the line passes through the origin.

@@ -16,10 +16,13 @@ const CHOICES: [usize; 12] = [1, 1, 1, 1, 1, 1, 1, 1, 1, 6, 20, 60];
 
 #[derive(Clone, Copy)]
 pub struct Constraints {
-    /// A unit vector, and the least cosine of its angle with the axis.
-    pub direction: Option<(Vector, f64)>,
-    /// In the caller's unit.
-    pub radius: (f64, f64),
+    /// A unit vector near which the axis must lie.
+    pub direction: Option<Vector>,
+    /// The least cosine of the angle between the axis and `direction`.
+    pub min_cosine: f64,
+    /// The limits of the radius are in the caller's unit.
+    pub min_radius: f64,
+    pub max_radius: f64,
 }
 
 pub(super) struct ShapeModel<'a, K> {
@@ -39,9 +42,14 @@ impl<K: Shape> ShapeModel<'_, K> {
     }
 
     fn allows(&self, figure: &Figure) -> bool {
-        let Constraints { direction, radius } = self.constraints;
-        (radius.0..=radius.1).contains(&(figure.radius / self.cloud.unit))
-            && direction.is_none_or(|(direction, least)| dot(direction, figure.axis).abs() >= least)
+        let Constraints {
+            direction,
+            min_cosine,
+            min_radius,
+            max_radius,
+        } = self.constraints;
+        (min_radius..=max_radius).contains(&(figure.radius / self.cloud.unit))
+            && direction.is_none_or(|direction| dot(direction, figure.axis).abs() >= min_cosine)
     }
 
     pub fn refit_figure(&self, start: &Figure, inliers: &[bool]) -> Result<Option<Figure>> {

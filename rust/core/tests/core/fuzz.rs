@@ -127,7 +127,7 @@ proptest! {
         let mut points: Vec<_> = x.iter().zip(y).map(|(&x, &y)| Point { x, y }).collect();
         let method = if is_classical { PassingBablok::Classical { quantile } } else { PassingBablok::Equivariant { quantile, quantile_95: 2.0 } };
         if let Ok(fit) = rank::passing_bablok(&Context::new(1).unwrap(), &mut points, Origin::default(), [is_classical, true], method) {
-            prop_assert!(fit.slope[0].is_finite() && fit.cusum >= 0.0);
+            prop_assert!(fit.slope.estimate.is_finite() && fit.cusum >= 0.0);
         }
     }
 
@@ -136,7 +136,7 @@ proptest! {
         let context = Context::new(1).unwrap();
         let rows = values.len() / 3;
         let cloud = Cloud::new(&context, &Matrix::from_columns(rows, &values[..rows * (3 - usize::from(is_flat))])).unwrap();
-        let constraints = Constraints { direction: None, radius: (0.0, f64::INFINITY) };
+        let constraints = Constraints { direction: None, min_cosine: 0.0, min_radius: 0.0, max_radius: f64::INFINITY };
         let limits = Limits { max_trials: 40, seed, ..Limits::default() };
         let settings = ShapeSettings { threshold: threshold.map(f64::abs), constraints, limits, epsilon: f64::EPSILON };
         let mut found = shapes::find_all::<Sphere>(&cloud, settings, 5, 0).unwrap();

@@ -38,10 +38,8 @@ pub enum PassingBablok {
 }
 
 pub struct Comparison {
-    /// The estimate, its lower limit and its upper limit.
-    pub slope: [f64; 3],
-    /// The estimate, its lower limit and its upper limit.
-    pub intercept: [f64; 3],
+    pub slope: WithLimits,
+    pub intercept: WithLimits,
     /// The statistic of the test of linearity. If the relation is linear, this follows Kolmogorov's
     /// distribution, or tends to be smaller.
     pub cusum: f64,
@@ -92,8 +90,12 @@ pub fn passing_bablok(
         }
     };
     Ok(Comparison {
-        slope: [slope.estimate, slope.low, slope.high],
-        intercept: [intercept.estimate, intercept.low, intercept.high].map(|value| value / scale),
+        slope,
+        intercept: WithLimits {
+            estimate: intercept.estimate / scale,
+            low: intercept.low / scale,
+            high: intercept.high / scale,
+        },
         cusum: cusum::statistic(&measurements, &mut slopes, slope.estimate)?,
     })
 }
@@ -107,18 +109,23 @@ fn check_slope_is_finite(slope: f64) -> Result<()> {
     ))
 }
 
+/// The options of the bootstrap.
+#[derive(Clone, Copy)]
+pub struct Resampling {
+    pub method: PassingBablok,
+    /// The slope of all pairs. The equivariant method gives its sign to each resample's slope.
+    pub slope: f64,
+    pub seed: u64,
+}
+
 /// Fills `lines` with the slope and the intercept of one bootstrap resample each (Efron 1979). The
 /// intercept is NaN if the resample has no finite slope. This may rescale and reorder `points`.
-///
-/// With a `sign`, the method is the equivariant one and every slope gets that sign. Without one, it
-/// is the classical method.
 pub fn resample_passing_bablok(
     context: &Context,
     points: &mut [Point],
     origin: Origin,
     are_single: [bool; 2],
-    sign: Option<f64>,
-    seed: u64,
+    resampling: Resampling,
     lines: &mut [[f64; 2]],
 ) -> Result<()> {
     let scale = scale_to_integers(points, origin, are_single);
@@ -127,11 +134,14 @@ pub fn resample_passing_bablok(
     let resamples_per_task = CHUNK.div_ceil(RESAMPLE_COST_PER_ROW * points.len());
     context.fill(lines, resamples_per_task, |numbers, lines| {
         for (number, line) in numbers.zip(lines) {
-            let resample = draw_resample(points, Random::new(seed, number as u64))?;
+            let resample = draw_resample(points, Random::new(resampling.seed, number as u64))?;
             let mut slopes = PairSlopes::new(context, resample.len(), |index| resample[index])?;
-            let slope = match sign {
-                Some(sign) => sign * equivariant::median_absolute_slope(context, &slopes)?,
-                None => classical::shifted_median(&mut slopes)?,
+            let slope = match resampling.method {
+                PassingBablok::Equivariant { .. } => {
+                    resampling.slope.signum()
+                        * equivariant::median_absolute_slope(context, &slopes)?
+                }
+                PassingBablok::Classical { .. } => classical::shifted_median(&mut slopes)?,
             };
             let measurements = Measurements {
                 context,
