@@ -3,7 +3,7 @@
 use fastrobust_core::Result;
 use fastrobust_core::ransac::Limits;
 use fastrobust_core::shapes::{
-    self, Cloud, Constraints, Figure, Found, Line, Plane, Shape, ShapeSettings, Sphere,
+    self, Cloud, Constraints, Figure, FoundShape, Line, Plane, Shape, ShapeSettings, Sphere,
 };
 use numpy::{IntoPyArray, PyReadwriteArray1};
 use pyo3::prelude::*;
@@ -19,8 +19,8 @@ const DISTANCE_NANOSECONDS_PER_POINT: usize = 5;
 /// What can be done with one kind of shape.
 #[derive(Clone, Copy)]
 pub struct Kind {
-    find_one: fn(&Cloud, ShapeSettings) -> Result<Option<Found>>,
-    find_all: fn(&Cloud, ShapeSettings, usize, usize) -> Result<Vec<Found>>,
+    find_one: fn(&Cloud, ShapeSettings) -> Result<Option<FoundShape>>,
+    find_all: fn(&Cloud, ShapeSettings, usize, usize) -> Result<Vec<FoundShape>>,
     distances: fn(&Cloud, &Figure, &mut [f64]) -> Result<()>,
 }
 
@@ -92,7 +92,7 @@ pub struct ShapeReport {
 }
 
 impl ShapeReport {
-    fn new(py: Python, found: Found) -> Self {
+    fn new(py: Python, found: FoundShape) -> Self {
         let Figure {
             point,
             axis,

@@ -19,14 +19,14 @@ pub enum Layout<'a> {
     Windows { starts: &'a [i64], ends: &'a [i64] },
 }
 
-/// The places of one series' values.
+/// The positions of one series' values.
 #[derive(Clone, Copy)]
-pub(super) enum Places<'a> {
+pub(super) enum Positions<'a> {
     Strided { start: usize, step: usize },
     Listed(&'a [usize]),
 }
 
-impl Places<'_> {
+impl Positions<'_> {
     /// Visits the values from the series' row `first` on, each beside a slot of `out`.
     #[inline(always)]
     pub fn zip<T: Copy, O>(
@@ -53,7 +53,7 @@ impl Places<'_> {
 impl Layout<'_> {
     /// From each row's group, which must be below `count`. Rows keep their order within a group.
     pub fn groups(groups: &[i64], count: usize) -> Result<Self> {
-        // A counting sort. The counts go two places up, so that placing the rows, which advances each
+        // A counting sort. The counts go two entries up, so that placing the rows, which advances each
         // group's entry to its end, leaves the starts where they belong.
         let mut starts: Vec<usize> = zeroed_vec(count + 2)?;
         groups
@@ -97,14 +97,14 @@ impl Layout<'_> {
     }
 
     /// Where a series lies in a column that holds the values of all series.
-    pub(super) fn places(&self, series: usize) -> Places<'_> {
+    pub(super) fn positions(&self, series: usize) -> Positions<'_> {
         match *self {
-            Self::Axis { len, inner, .. } => Places::Strided {
+            Self::Axis { len, inner, .. } => Positions::Strided {
                 start: series / inner * len * inner + series % inner,
                 step: inner,
             },
-            Self::Groups { .. } => Places::Listed(self.group_rows(series)),
-            Self::Windows { starts, .. } => Places::Strided {
+            Self::Groups { .. } => Positions::Listed(self.group_rows(series)),
+            Self::Windows { starts, .. } => Positions::Strided {
                 start: starts[series] as usize,
                 step: 1,
             },
@@ -112,10 +112,10 @@ impl Layout<'_> {
     }
 
     /// Where it lies in a column that all series of an axis share, such as their times.
-    pub(super) fn shared_places(&self, series: usize) -> Places<'_> {
+    pub(super) fn shared_positions(&self, series: usize) -> Positions<'_> {
         match self {
-            Self::Axis { .. } => Places::Strided { start: 0, step: 1 },
-            _ => self.places(series),
+            Self::Axis { .. } => Positions::Strided { start: 0, step: 1 },
+            _ => self.positions(series),
         }
     }
 }

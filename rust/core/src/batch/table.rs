@@ -1,6 +1,6 @@
 //! The caller's values, read one series at a time so that they are never converted whole.
 
-use super::layout::{Layout, Places};
+use super::layout::{Layout, Positions};
 use crate::Result;
 use crate::error::{check_row_count, infinite_input};
 use crate::numeric::integers::{Number, OrderedIntegers};
@@ -54,12 +54,12 @@ impl Column<'_> {
     }
 
     /// How one series of this column becomes floats, if it holds large integers.
-    fn conversion(&self, places: Places, len: usize) -> Result<OrderedIntegers> {
+    fn conversion(&self, positions: Positions, len: usize) -> Result<OrderedIntegers> {
         let Values::Integer(values) = self.values else {
             return Ok(OrderedIntegers::default());
         };
         let mut known = zeroed_vec(len)?;
-        places.zip(values, 0, &mut known, |out, value| *out = value);
+        positions.zip(values, 0, &mut known, |out, value| *out = value);
         known.retain(|&value| value != MISSING_INTEGER);
         OrderedIntegers::new(known)
     }
@@ -67,7 +67,7 @@ impl Column<'_> {
     #[inline(always)]
     fn read(
         &self,
-        places: Places,
+        positions: Positions,
         first: usize,
         conversion: &OrderedIntegers,
         out: &mut [Point],
@@ -75,12 +75,12 @@ impl Column<'_> {
     ) {
         match self.values {
             Values::Double(values) => {
-                places.zip(values, first, out, |out, value| *field(out) = value)
+                positions.zip(values, first, out, |out, value| *field(out) = value)
             }
             Values::Single(values) => {
-                places.zip(values, first, out, |out, value| *field(out) = value.into())
+                positions.zip(values, first, out, |out, value| *field(out) = value.into())
             }
-            Values::Integer(values) => places.zip(values, first, out, |out, value| {
+            Values::Integer(values) => positions.zip(values, first, out, |out, value| {
                 *field(out) = if value == MISSING_INTEGER {
                     f64::NAN
                 } else {
@@ -154,14 +154,14 @@ impl Table<'_> {
     pub fn load(&self, context: &Context, index: usize, series: &mut Series) -> Result<()> {
         let len = self.layout.len(index);
         check_row_count(len)?;
-        let own = self.layout.places(index);
-        let shared = self.layout.shared_places(index);
-        let x_places = if self.x.count() == self.y.count() {
+        let own = self.layout.positions(index);
+        let shared = self.layout.shared_positions(index);
+        let x_positions = if self.x.count() == self.y.count() {
             own
         } else {
             shared
         };
-        let x_conversion = self.x.conversion(x_places, len)?;
+        let x_conversion = self.x.conversion(x_positions, len)?;
         let y_conversion = self.y.conversion(own, len)?;
         let origin = |column: Column, centre: i64| column.offset + i128::from(centre);
         series.origin = Origin {
@@ -174,11 +174,13 @@ impl Table<'_> {
         series.index = index;
         series.len = len;
 
-        let gaps = context.fill(&mut series.buffer[..len], CHUNK, |place, rows| {
+        let gaps = context.fill(&mut series.buffer[..len], CHUNK, |piece, rows| {
             self.x
-                .read(x_places, place.start, &x_conversion, rows, |row| &mut row.x);
+                .read(x_positions, piece.start, &x_conversion, rows, |row| {
+                    &mut row.x
+                });
             self.y
-                .read(own, place.start, &y_conversion, rows, |row| &mut row.y);
+                .read(own, piece.start, &y_conversion, rows, |row| &mut row.y);
             if rows
                 .iter()
                 .fold(true, |all, row| all & row.x.is_finite() & row.y.is_finite())

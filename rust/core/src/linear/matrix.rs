@@ -285,7 +285,8 @@ impl Sparse<'_> {
         let mut values = zeroed_vec(stored)?;
         for (column, dense) in (0..).zip(dense.chunks_exact(rows)) {
             for (next, &value) in starts[1..].iter_mut().zip(dense).filter(|at| *at.1 != 0.0) {
-                (columns[*next as usize], values[*next as usize]) = (column, value);
+                columns[*next as usize] = column;
+                values[*next as usize] = value;
                 *next += 1;
             }
         }

@@ -125,10 +125,9 @@ impl Triangle {
                 let cosine = target[column] / length;
                 let sine = spare[column] / length;
                 for (target, spare) in target[column..].iter_mut().zip(&mut spare[column..]) {
-                    (*target, *spare) = (
-                        cosine * *target + sine * *spare,
-                        cosine * *spare - sine * *target,
-                    );
+                    let rotated = cosine * *target + sine * *spare;
+                    *spare = cosine * *spare - sine * *target;
+                    *target = rotated;
                 }
             }
         }

@@ -43,7 +43,7 @@ impl Features for Position {
 }
 
 /// The means and the covariances of some features.
-type Moments = ([f64; 4], [[f64; 4]; 4]);
+type FeatureMoments = ([f64; 4], [[f64; 4]; 4]);
 
 /// The mean point, and the variances in ascending order, each with its axis.
 type Axes = (Vector, [(f64, Vector); 3]);
@@ -261,7 +261,7 @@ impl<'a> Cloud<'a> {
         from: Vector,
         inliers: &[bool],
         features: &impl Features,
-    ) -> Result<Option<Moments>> {
+    ) -> Result<Option<FeatureMoments>> {
         let pieces = self.context.map(self.blocks.chunks(CHUNK / 8).zip(inliers.chunks(CHUNK)), |(blocks, inliers)| {
             Ok(dispatch!(self.context.level(), simd => sum_products(simd, blocks, inliers, from, features)))
         })?;

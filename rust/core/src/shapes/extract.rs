@@ -57,7 +57,7 @@ pub struct ShapeSettings {
 }
 
 /// In the caller's unit.
-pub struct Found {
+pub struct FoundShape {
     pub figure: Figure,
     pub inliers: Vec<bool>,
     pub count: usize,
@@ -66,7 +66,7 @@ pub struct Found {
 }
 
 /// The shape with the most support. `None` if, without a threshold, nothing stands out.
-pub fn find_one<K: Shape>(cloud: &Cloud, settings: ShapeSettings) -> Result<Option<Found>> {
+pub fn find_one<K: Shape>(cloud: &Cloud, settings: ShapeSettings) -> Result<Option<FoundShape>> {
     let mut finder = Finder::<K>::new(cloud, settings)?;
     let Some(sample) = finder.sample()? else {
         let size = K::sample_size(cloud.dimensions);
@@ -109,7 +109,7 @@ pub fn find_all<K: Shape>(
     settings: ShapeSettings,
     most: usize,
     least_points: usize,
-) -> Result<Vec<Found>> {
+) -> Result<Vec<FoundShape>> {
     let mut finder = Finder::<K>::new(cloud, settings)?;
     let mut shapes = Vec::new();
     while shapes.len() < most {
@@ -334,7 +334,7 @@ impl<'a, K: Shape> Finder<'a, K> {
     }
 
     /// Refits on all free points; with an automatic `band`, on those where the shape is.
-    fn finish(&self, mut figure: Figure, threshold: f64, band: Option<Band>) -> Result<Found> {
+    fn finish(&self, mut figure: Figure, threshold: f64, band: Option<Band>) -> Result<FoundShape> {
         let cloud = self.whole.cloud;
         let mut inliers = zeroed_vec(cloud.len)?;
         let mut marked = cloud.mark::<K>(&figure, threshold, &self.is_free, &mut inliers)?;
@@ -359,7 +359,7 @@ impl<'a, K: Shape> Finder<'a, K> {
         }
         let figure = scaled(&figure, cloud.unit.recip());
         let threshold = threshold / cloud.unit;
-        Ok(Found {
+        Ok(FoundShape {
             figure,
             inliers,
             count: marked.count,

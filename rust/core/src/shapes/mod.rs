@@ -17,7 +17,7 @@ use fearless_simd::{Simd, f64x8, prelude::*};
 use crate::Result;
 use crate::numeric::space::{Vector, dot};
 pub use cloud::Cloud;
-pub use extract::{Found, ShapeSettings, find_all, find_one};
+pub use extract::{FoundShape, ShapeSettings, find_all, find_one};
 pub use line::Line;
 pub use model::Constraints;
 pub use plane::Plane;
@@ -36,7 +36,7 @@ pub struct Figure {
 pub type Lanes<S> = [f64x8<S>; 3];
 
 pub trait Shape: Sync {
-    /// The points in a sample, in a space of so many dimensions.
+    /// The points in a sample, for a space of the given dimensions.
     fn sample_size(dimensions: usize) -> usize;
 
     /// The dimensions that lie across the shape.

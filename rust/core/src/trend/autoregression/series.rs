@@ -13,7 +13,7 @@ use crate::robust::Ties;
 const OUTLIER_SIGMAS: f64 = 5.0;
 
 /// This, divided by the number of values, is added to that cutoff, because few values give only a
-/// rough standard deviation. Chosen as a trade-off between flagging sound values of a short series
+/// rough standard deviation. Chosen as a trade-off between flagging good values of a short series
 /// and missing its outliers.
 const SMALL_SAMPLE_SIGMAS: f64 = 40.0;
 
