@@ -38,7 +38,8 @@ def _monthly(years: int) -> np.ndarray:
 
 def records(rng: Rng, series: int = SERIES) -> Iterator[tuple[str, np.ndarray, np.ndarray, dict]]:
     """Yield trendless records: a name, the days, the values, and the options that suit them."""
-    white, seasonal = {"autocorrelation": "prewhiten"}, {"season": "month"}
+    white = {"autocorrelation": "prewhiten"}
+    seasonal = {"season": "month"}
     both = seasonal | {"autocorrelation": "hirsch-slack"}
 
     def noise(days: np.ndarray, rho: float = 0.6, missing: float = 0) -> np.ndarray:
@@ -48,7 +49,9 @@ def records(rng: Rng, series: int = SERIES) -> Iterator[tuple[str, np.ndarray, n
     def cycle(days: np.ndarray) -> np.ndarray:
         return 10 * np.interp(days % 365.25, [0, 330, 365.25], [1, -1, 1])[:, None]
 
-    days, short, daily = _monthly(15), _monthly(4)[:40], np.arange(3652)
+    days = _monthly(15)
+    short = _monthly(4)[:40]
+    daily = np.arange(3652)
     yield "180 months, independent", days, noise(days, 0), {}
     yield "180 months", days, noise(days), white
     yield "40 months", short, noise(short), white
@@ -73,7 +76,8 @@ def records(rng: Rng, series: int = SERIES) -> Iterator[tuple[str, np.ndarray, n
 
 def calibrate(days: np.ndarray, noise: np.ndarray, **options: Any) -> list[float]:
     """Return the share that rejects and that covers, and then both under a rise of 1.5 in all."""
-    shares, dates = [], days.astype("datetime64[D]")
+    shares = []
+    dates = days.astype("datetime64[D]")
     for slope in (0, 1.5 / np.ptp(days)):
         fit = trend(noise + slope * days[:, None], dates, per="day", **options)
         covers = (fit.low_slope <= slope) & (slope <= fit.high_slope)

@@ -22,7 +22,9 @@ rng = np.random.default_rng(0)
 
 
 def regressions(factor: int) -> Iterator[Job]:
-    rows, columns, levels = 10_000 * factor, 20 * factor, 25 * factor
+    rows = 10_000 * factor
+    columns = 20 * factor
+    levels = 25 * factor
     for size, X in {
         f"{10 * rows:,} rows, 1 feature": rng.normal(size=(10 * rows, 1)),
         f"{rows:,} rows, 10 features": rng.normal(size=(rows, 10)),
@@ -31,7 +33,8 @@ def regressions(factor: int) -> Iterator[Job]:
         f"{levels} sparse columns, 20,000 rows": sparse_columns(rng, 20_000, levels),
         f"{levels} one-hot levels, 20,000 rows": one_hot(rng, 20_000, levels),
     }.items():
-        y, dense = spoiled_plane(rng, X)[0], X if isinstance(X, np.ndarray) else X.toarray()
+        y = spoiled_plane(rng, X)[0]
+        dense = X if isinstance(X, np.ndarray) else X.toarray()
         yield "np.linalg.lstsq, for scale", size, partial(np.linalg.lstsq, dense, y)
         for model, data in ((fr.Ransac(), X), (fr.MMRegressor(), X), (fr.TheilSen(), dense)):
             name = type(model).__name__
@@ -58,7 +61,8 @@ def lines(factor: int) -> Iterator[Job]:
 
 
 def trends(factor: int) -> Iterator[Job]:
-    series, century = rng.normal(size=12_000 * factor), rng.normal(size=36_500)
+    series = rng.normal(size=12_000 * factor)
+    century = rng.normal(size=36_500)
     size = f"{len(series):,} rows"
     yield "trend, seasons", size, partial(fr.trend, series, season=12)
     for name, season in (("hirsch-slack", 12), ("hamed-rao", None), ("prewhiten", None)):

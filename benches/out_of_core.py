@@ -12,7 +12,8 @@ from dask.distributed import Client, LocalCluster
 from fastrobust import trend
 
 SHAPE = (480, 1600, 2000)
-WORKERS, WORKER_BYTES = 2, 768 * 2**20
+WORKERS = 2
+WORKER_BYTES = 768 * 2**20
 SLOPE = 0.3
 
 

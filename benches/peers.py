@@ -46,7 +46,8 @@ def in_r(package: str, call: str, X: np.ndarray, y: np.ndarray, name: str = "") 
 
     def run() -> Timed:
         with tempfile.TemporaryDirectory() as folder:
-            data, script = Path(folder, "data"), Path(folder, "fit.R")
+            data = Path(folder, "data")
+            script = Path(folder, "fit.R")
             np.column_stack([X, y]).astype(float).T.copy().tofile(data)
             script.write_text(_R_SCRIPT.format(package=package, call=call))
             printed = subprocess.check_output(["Rscript", script, data, str(len(y))], text=True)
@@ -82,9 +83,12 @@ def polars_ransac(X: np.ndarray, y: np.ndarray, trials: int, threshold: float) -
 def numpy_trend(cube: np.ndarray) -> np.ndarray:
     """Compute only the slope and S of each column, from all pairs, in cache-sized chunks."""
     earlier, later = np.triu_indices(len(cube), 1)
-    series, chunk = np.ascontiguousarray(cube.T), max(1, 100_000 // len(earlier))
-    slopes, s = np.empty(len(series)), np.empty(len(series))
-    lags, middle = (later - earlier).astype(float), len(earlier) // 2
+    series = np.ascontiguousarray(cube.T)
+    chunk = max(1, 100_000 // len(earlier))
+    slopes = np.empty(len(series))
+    s = np.empty(len(series))
+    lags = (later - earlier).astype(float)
+    middle = len(earlier) // 2
     for start in range(0, len(series), chunk):
         part = series[start : start + chunk]
         rises = part.take(later, axis=1) - part.take(earlier, axis=1)
@@ -122,7 +126,8 @@ def open3d_planes(points: np.ndarray, threshold: float, count: int = 1) -> dict:
     whole = open3d.geometry.PointCloud(open3d.utility.Vector3dVector(points))
 
     def run() -> np.ndarray:
-        cloud, normals = whole, []
+        cloud = whole
+        normals = []
         for _ in range(count):
             equation, inliers = cloud.segment_plane(threshold, 3, 50_000, 0.999)
             normals.append(np.abs(equation[:3]))

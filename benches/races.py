@@ -104,7 +104,8 @@ def awkward(rng: Rng) -> Iterator[Race]:
 
 def _function_race(rng: Rng, name: str, rows: int, r_function: str, **options: Any) -> Race:
     X, y = standard(rng, rows)
-    x, is_comparison = X[:, 0], name == "passing_bablok"
+    x = X[:, 0]
+    is_comparison = name == "passing_bablok"
     arguments = (x, y) if is_comparison else (y, x)
     rivals = _robslopes(r_function, x, y) if rows > 100 else {}
     if rows <= SCIPY_ROWS and not is_comparison:
@@ -261,7 +262,8 @@ def _shape_races(
     def ours(threshold: float | None, jobs: int | None) -> Any:
         return answer(getattr(shape, call)(points, threshold=threshold, n_jobs=jobs))
 
-    name, data = f"{shape.__name__}.{call}", f"{len(points):,} points"
+    name = f"{shape.__name__}.{call}"
+    data = f"{len(points):,} points"
     yield Race(name, data, partial(ours, 0.03), rivals, 0.02)
     yield Race(name, f"{data}, no threshold", partial(ours, None), {}, 0)
 

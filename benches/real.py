@@ -57,10 +57,13 @@ class Table:
 
     def folds(self, kind: str) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """Yield X and y to train on, spoiled as `kind` says, and a mask of the held-out rows."""
-        rng, rows = np.random.default_rng(zlib.crc32(self.name.encode())), len(self.y)
+        rng = np.random.default_rng(zlib.crc32(self.name.encode()))
+        rows = len(self.y)
         fold = rng.permutation(rows) % FOLDS
-        lot, deviations = rng.random(rows), rng.uniform(5, 15, rows)
-        X, y = self.X.copy(), self.y.copy()
+        lot = rng.random(rows)
+        deviations = rng.uniform(5, 15, rows)
+        X = self.X.copy()
+        y = self.y.copy()
         if kind == "wild_y":
             y += np.where(lot < 0.25, deviations * y.std(), 0)
         elif kind == "bad_x":

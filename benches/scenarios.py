@@ -52,13 +52,15 @@ def _correlated_columns(rng: Rng, rows: int, features: int) -> np.ndarray:
 
 
 def _dummy_columns(rng: Rng, rows: int, features: int) -> np.ndarray:
-    X, levels = rng.normal(size=(rows, features)), (features + 1) // 2
+    X = rng.normal(size=(rows, features))
+    levels = (features + 1) // 2
     X[:, :levels] = (rng.permutation(rows) % (levels + 2))[:, None] == np.arange(levels)
     return X
 
 
 def _polynomial_columns(rng: Rng, rows: int, features: int) -> np.ndarray:
-    X, degree = rng.normal(size=(rows, features)), min(features, 3)
+    X = rng.normal(size=(rows, features))
+    degree = min(features, 3)
     X[:, :degree] = rng.uniform(0, 3, (rows, 1)) ** np.arange(1, degree + 1)
     return X
 
@@ -88,7 +90,8 @@ def make_problem(
         coef = rng.normal(size=features)
         return coef * rng.uniform(10, 30) / np.std(X @ coef)
 
-    coef, intercept = draw_coef() * (0.03 if kind == "weak" else 1), rng.normal(0, 5)
+    coef = draw_coef() * (0.03 if kind == "weak" else 1)
+    intercept = rng.normal(0, 5)
     noise = rng.standard_t(3, rows) if kind == "student" else rng.normal(size=rows)
     signal = X @ coef + intercept
     y = signal + {"exact": 0, "rounded": 0.3, "heaped": 2}.get(kind, 1) * noise

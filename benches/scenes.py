@@ -22,7 +22,8 @@ def room(rng: Rng, count: int, noise: float = 0.01) -> tuple[np.ndarray, np.ndar
 
 def laser_scan(rng: Rng, beams: int = 1080) -> tuple[np.ndarray, np.ndarray]:
     """Return a scan of four walls in which a tenth of the beams fall short, and each one's wall."""
-    angles, place = np.linspace(0, 2 * np.pi, beams, endpoint=False), rng.uniform(1.5, 3.5, 2)
+    angles = np.linspace(0, 2 * np.pi, beams, endpoint=False)
+    place = rng.uniform(1.5, 3.5, 2)
     rays = np.column_stack([np.cos(angles + 1e-3), np.sin(angles + 1e-3)])
     ranges = np.hstack([-place / rays, (ROOM[:2] - place) / rays])
     ranges[ranges < 0] = np.inf

@@ -36,7 +36,8 @@ def scan_errors(seed: int) -> tuple[int, float, float]:
 def round_errors(seed: int, count: int, dimensions: int) -> tuple[int, float, float]:
     """Return the shapes found, and the squared error beside that of the true inliers' fit."""
     points, on_it = half_sphere(np.random.default_rng(seed), count, dimensions)
-    found, truth = (Circle, Sphere)[dimensions - 2].find_all(points), np.eye(dimensions + 1)[-1]
+    found = (Circle, Sphere)[dimensions - 2].find_all(points)
+    truth = np.eye(dimensions + 1)[-1]
     best = optimize.least_squares(
         lambda terms: np.linalg.norm(points[on_it] - terms[:-1], axis=1) - terms[-1], truth
     ).x

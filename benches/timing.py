@@ -25,11 +25,14 @@ def mean_best_time(
 
     Returns the answers of those that had a turn, and the mean of their best times.
     """
-    answers, best, deadline = {}, {}, time.perf_counter() + BUDGET_SECONDS
+    answers = {}
+    best = {}
+    deadline = time.perf_counter() + BUDGET_SECONDS
     for run in count():
         if run >= least_runs and time.perf_counter() > deadline:
             break
-        turn, start = run % len(calls), time.perf_counter()
+        turn = run % len(calls)
+        start = time.perf_counter()
         answers[turn] = calls[turn]()
         seconds = time.perf_counter() - start
         if isinstance(answers[turn], Timed):

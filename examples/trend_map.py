@@ -17,10 +17,8 @@ rng = np.random.default_rng(0)
 time = xr.DataArray(
     np.arange("1995-01", "2025-01", dtype="datetime64[M]").astype("datetime64[ns]"), dims="time"
 )
-lat, lon = (
-    xr.DataArray(np.linspace(35, 70, 36), dims="lat"),
-    xr.DataArray(np.linspace(-10, 45, 56), dims="lon"),
-)
+lat = xr.DataArray(np.linspace(35, 70, 36), dims="lat")
+lon = xr.DataArray(np.linspace(-10, 45, 56), dims="lon")
 truth = 0.5 * ((lat - 35) / 35) ** 2 - 0.7 * np.exp(-((lat - 48) ** 2 + (lon - 5) ** 2) / 50)
 decades = (time - time[0]) / np.timedelta64(3652, "D")
 cube = (decades * truth - 8 * np.cos(time.dt.month * np.pi / 6)).assign_coords(

@@ -61,14 +61,16 @@ arguments = parser.parse_args()
 warnings.filterwarnings("ignore", "The objective has been evaluated")
 
 rng = np.random.default_rng(0)
-sizes, errors = range(4_000, arguments.largest + 1, 2_000), []
+sizes = range(4_000, arguments.largest + 1, 2_000)
+errors = []
 print(f"{'rows':>7}{'tuned':>10}{'untuned':>10}   last tuned settings")
 for rows in sizes:
     runs = []
     for repeat in range(arguments.repeats):
         X, y = draw(rows, rng)
         settings = tune(X, y, arguments.calls, repeat)
-        tuned, untuned = Ransac(**settings).fit(X, y), Ransac().fit(X, y)
+        tuned = Ransac(**settings).fit(X, y)
+        untuned = Ransac().fit(X, y)
         runs.append((error(tuned), error(untuned)))
     errors.append(np.mean(runs, axis=0))
     print(

@@ -32,7 +32,8 @@ rng = np.random.default_rng(0)
 x = rng.uniform(-20, 20, 350)
 y = np.concatenate([2.5 * x[:250] - 1 + rng.normal(0, 5, 250), rng.uniform(-60, 60, 100)])
 
-theil_sen, ransac = TheilSen().fit(x[:, None], y), Ransac().fit(x[:, None], y)
+theil_sen = TheilSen().fit(x[:, None], y)
+ransac = Ransac().fit(x[:, None], y)
 lines = {
     "truth": (2.5, -1),
     "least squares": gradient_descent(x, y),

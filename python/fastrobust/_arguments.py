@@ -167,7 +167,8 @@ def _integer_column(array: Array) -> Column:
     """Store 64-bit integers as int64, whose least value is kept free to mark gaps."""
     mask = np.ma.getmask(array)
     known = np.ma.compressed(array)
-    low, high = int(known.min()), int(known.max())
+    low = int(known.min())
+    high = int(known.max())
     offset = 0 if low > _MISSING_INTEGER and high < 2**63 else (low + high) // 2
     # Unsigned subtraction wraps around, which leaves the bits of the signed difference.
     wrapped = np.array(np.ma.filled(array, 0), dtype=np.uint64, order="C") - np.uint64(

@@ -99,14 +99,16 @@ def passing_bablok(
 
 def read_pairs(x: Any, y: Any) -> tuple[Array, Array]:
     """Return the complete pairs."""
-    x, y = to_real(x, "x"), to_real(y, "y")
+    x = to_real(x, "x")
+    y = to_real(y, "y")
     if x.ndim != 1 or x.shape != y.shape:
         raise ValueError(
             f"x and y must be 1-D and of one length; got shapes {x.shape} and {y.shape}"
         )
     missing = missing_in(x) | missing_in(y)
     if missing.any():
-        x, y = np.ma.getdata(x)[~missing], np.ma.getdata(y)[~missing]
+        x = np.ma.getdata(x)[~missing]
+        y = np.ma.getdata(y)[~missing]
     if len(x) < 2:
         raise ValueError(f"x and y have {len(x)} complete pairs, and a line needs at least 2")
     return np.ma.getdata(x), np.ma.getdata(y)

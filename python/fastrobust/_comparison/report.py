@@ -177,7 +177,8 @@ def compare_methods(
 
     (low_slope, low_intercept), (high_slope, high_intercept) = percentiles(lines, confidence)
     low, high = line_limits(lines, at, confidence, less=1)
-    mean, reach = float(differences.mean()), _AGREEMENT * float(differences.std(ddof=1))
+    mean = float(differences.mean())
+    reach = _AGREEMENT * float(differences.std(ddof=1))
     limits = {"low_slope": low_slope, "high_slope": high_slope}
     limits |= {"low_intercept": low_intercept, "high_intercept": high_intercept}
     line: dict[str, Any] = fit._asdict() | {name: float(limit) for name, limit in limits.items()}

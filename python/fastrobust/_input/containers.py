@@ -34,7 +34,8 @@ class Container:
         self.values = values if is_lazy(values) else to_values(values, name)
         if not self.values.ndim:
             raise ValueError("y must be a series of values, not a single one")
-        self.x, self.axis = x, check_axis(axis, self.values.ndim)
+        self.x = x
+        self.axis = check_axis(axis, self.values.ndim)
         self.length: int = self.values.shape[self.axis]
 
     def labels(self, name: str) -> Any:
@@ -70,12 +71,15 @@ class WideTable(Container):
     """A table with a series in each column. One of the columns may be x."""
 
     def __init__(self, frame: Any, x: Any, axis: int) -> None:
-        self.values, self.x, self.axis = frame, x, check_axis(axis, 2)
+        self.values = frame
+        self.x = x
+        self.axis = check_axis(axis, 2)
         self.table = Table(frame)
         self.length = frame.shape[self.axis]
         self.is_y = np.ones(frame.shape[1], bool)
         if isinstance(x, str) and self.axis == 0:
-            self.x, self.x_name = self.table.column("x", x), f"column {x!r}"
+            self.x = self.table.column("x", x)
+            self.x_name = f"column {x!r}"
             self.is_y[self.table.names.index(x)] = False
 
     def apply(self, find: Find, x: Any) -> Any:
@@ -117,7 +121,8 @@ class PandasFrame(WideTable):
         super().__init__(frame, x, axis)
         self.y = frame if self.is_y.all() else frame.loc[:, self.is_y]
         if x is None:
-            self.x, self.x_name = frame.axes[self.axis], "the index, which stands in for x,"
+            self.x = frame.axes[self.axis]
+            self.x_name = "the index, which stands in for x,"
 
     def apply(self, find: Find, x: Any) -> Any:
         """Return the results of all series. Floats need no copy."""
@@ -127,7 +132,8 @@ class PandasFrame(WideTable):
 
     def wrap(self, fields: dict[str, Any], kept: slice | None) -> Any:
         """Return a row per series, or else the columns ``(field, column)``."""
-        pandas, axes = sys.modules["pandas"], list(self.y.axes)
+        pandas = sys.modules["pandas"]
+        axes = list(self.y.axes)
         if kept is None:
             return pandas.DataFrame(fields, axes[1 - self.axis])
         axes[self.axis] = axes[self.axis][kept]
@@ -143,7 +149,8 @@ class DataArray(Container):
             raise ValueError(
                 f"dim={dim!r} is not a dimension of y; pass dim= with one of {array.dims}"
             )
-        self.array, self.dim = array, dim
+        self.array = array
+        self.dim = dim
         if x is None and dim in array.indexes:
             x = array[dim]
         elif isinstance(x, str) and x in array.coords:
@@ -191,7 +198,8 @@ class DataArray(Container):
 
 def open_container(y: Any, x: Any, axis: int, dim: Hashable) -> Container:
     """Choose the adapter for a y that is no Dataset."""
-    y, x = collected(y), collected(x)
+    y = collected(y)
+    x = collected(x)
     library = library_of(y)
     if (axis != 0) if library == "xarray" else (dim != "time"):
         raise ValueError(

@@ -175,7 +175,8 @@ def non_finite_error(matrix: Any, name: str, labels: Array | None) -> ValueError
     if scipy.sparse.issparse(matrix):
         entries = matrix.tocoo()
         first = np.argmin(np.isfinite(entries.data))
-        row, column = entries.row[first], entries.col[first]
+        row = entries.row[first]
+        column = entries.col[first]
     else:
         row, column = np.argwhere(~np.isfinite(matrix))[0]
     cause = "NaN or a missing value" if np.isnan(matrix[row, column]) else "infinity"

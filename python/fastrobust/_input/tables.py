@@ -47,7 +47,9 @@ class Table:
                 "frame must be a pandas or polars DataFrame, a LazyFrame or a pyarrow Table; "
                 f"got {type(frame).__name__}, so convert it first"
             )
-        self.frame, self.library, self.rows = frame, library_of(frame), frame.shape[0]
+        self.frame = frame
+        self.library = library_of(frame)
+        self.rows = frame.shape[0]
         self.names = list(frame.column_names if self.library == "pyarrow" else frame.columns)
 
     def columns(self) -> list[tuple[Any, Any]]:
@@ -97,7 +99,8 @@ def take(column: Any, rows: NDArray[Any]) -> Any:
 def _plain(column: Any, *, keep_categories: bool = False) -> Any:
     """Undo the encodings that Arrow cannot sort, pick from or convert."""
     if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
-        pandas, arrow = sys.modules["pandas"], sys.modules["pyarrow"]
+        pandas = sys.modules["pandas"]
+        arrow = sys.modules["pyarrow"]
         plain = _plain(arrow.array(column), keep_categories=keep_categories)
         return pandas.Series(pandas.arrays.ArrowExtensionArray(plain))
     if library_of(column) != "pyarrow" or not hasattr(column, "type"):
@@ -214,7 +217,8 @@ def _number_by_factorizing(key: Any) -> _Numbering:
 def _number_by_window(table: Any) -> _Numbering:
     import narwhals.stable.v2 as nw
 
-    names, rows = table.columns, np.arange(len(table), dtype=np.int64)
+    names = table.columns
+    rows = np.arange(len(table), dtype=np.int64)
     table = table.with_columns(row=nw.new_series("row", rows, backend=table.implementation))
     first_of_row = table.select(nw.col("row").min().over(names))["row"].to_numpy()
     firsts = (

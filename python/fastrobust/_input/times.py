@@ -87,7 +87,8 @@ def _seconds(duration: Any, year_days: Fraction) -> Fraction | None:
     )
     if not parts:
         return None
-    count, unit = Fraction(parts[1] or 1), parts[2]
+    count = Fraction(parts[1] or 1)
+    unit = parts[2]
     unit = unit.removesuffix("s") if len(unit) > 3 else unit
     if unit in _YEARS:
         return count * _YEARS[unit] * year_days * _DAY
@@ -98,7 +99,9 @@ def to_times(array: Array, name: str) -> Times | None:
     """Return the times that an array holds, or None if it holds something else."""
     if not holds_times(array):
         return None
-    mask, data, year_days = np.ma.getmaskarray(array), np.ma.getdata(array), _JULIAN_YEAR
+    mask = np.ma.getmaskarray(array)
+    data = np.ma.getdata(array)
+    year_days = _JULIAN_YEAR
     if data.dtype.kind == "O":
         items = [None if is_missing(item) else item for item in array.ravel().tolist()]
         calendars = {getattr(item, "calendar", "") for item in items if item is not None}
@@ -113,7 +116,8 @@ def to_times(array: Array, name: str) -> Times | None:
 
     unit, multiple = np.datetime_data(data.dtype)
     tick_seconds = _seconds(np.timedelta64(multiple, unit), year_days) or Fraction(1)  # type: ignore[call-overload]
-    ticks, missing = data.astype(np.int64), mask | np.isnat(data)
+    ticks = data.astype(np.int64)
+    missing = mask | np.isnat(data)
     return Times(
         np.ma.masked_array(ticks, missing) if missing.any() else ticks, tick_seconds, year_days
     )
@@ -158,9 +162,11 @@ def months_of(values: Any, season: str) -> NDArray[np.int64]:
         if series is not None and getattr(series.dtype, "time_zone", None):
             values = series.dt.replace_time_zone(None).to_native()
     array = to_array(values, "x")
-    missing, data = np.ma.getmaskarray(array), np.ma.getdata(array)
+    missing = np.ma.getmaskarray(array)
+    data = np.ma.getdata(array)
     if data.ndim == 1 and data.dtype.kind == "M":
-        missing, months = missing | np.isnat(data), data.astype("datetime64[M]").astype(np.int64)
+        missing = missing | np.isnat(data)
+        months = data.astype("datetime64[M]").astype(np.int64)
     elif data.ndim == 1 and all(is_missing(item) or hasattr(item, "month") for item in array):
         missing = np.array([is_missing(item) for item in array], bool)
         months = np.zeros(len(data), np.int64)

@@ -56,7 +56,8 @@ def draw_points(
         "markeredgewidth": 0,
     }
     for name, colour, members in classes:
-        rows, total = np.flatnonzero(members & shown), int(members.sum())
+        rows = np.flatnonzero(members & shown)
+        total = int(members.sum())
         label = (
             f"{name} ({total:,})"
             if len(rows) == total

@@ -20,7 +20,8 @@ def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
             raise TypeError(
                 f"plot_fit draws lines and circles in two dimensions; got {shape!r:.80}"
             )
-    points, shown = np.column_stack([x, y]), in_view(x) & in_view(y)
+    points = np.column_stack([x, y])
+    shown = in_view(x) & in_view(y)
     masks = [shape.distance(points) <= shape.threshold for shape in shapes]
     is_held = np.any([np.zeros(len(x), bool), *masks], axis=0)
     classes = [("inliers", "C0", is_held), ("others", "C1", ~is_held & ~np.isnan(x + y))]

@@ -176,7 +176,8 @@ def _reduce(
     check_choice("nan_policy", nan_policy, "propagate", "omit", "raise")
     run = Run(check_jobs(n_jobs))
     # Only the caller's own masks hide values from `nan_policy`. Nulls count as NaN.
-    y, x = _with_own_mask(y, "y"), _with_own_mask(x, "x")
+    y = _with_own_mask(y, "y")
+    x = _with_own_mask(x, "x")
     own_masks = [isinstance(values, np.ma.MaskedArray) for values in (y, x)]
     y = to_real(y, "y")
     x = None if x is None else to_real(x, "x", "use fastrobust.trend(y, x, per=...)")
@@ -188,7 +189,8 @@ def _reduce(
         if numbers[_COUNT] == len(y) and not math.isnan(numbers[0]):
             return numbers[:fields]
 
-    counts, spoilt = results[..., _COUNT], np.False_
+    counts = results[..., _COUNT]
+    spoilt = np.False_
     if nan_policy != "omit" and (counts < y.shape[axis]).any():
         spoilt = _series_with_nan(y, x, axis, own_masks)
         if nan_policy == "raise" and spoilt.any():
@@ -215,7 +217,9 @@ def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int,
     shapes = (None if x is None else x.shape, y.shape)
     if axis is None:
         kept_shape = (1,) * max(y.ndim, 1, 0 if x is None else x.ndim)
-        y, x, along = y.ravel(), None if x is None else x.ravel(), 0
+        y = y.ravel()
+        x = None if x is None else x.ravel()
+        along = 0
     else:
         y = np.atleast_1d(y)
         ndim = max(y.ndim, 0 if x is None else x.ndim)
@@ -229,7 +233,8 @@ def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int,
                 shape = np.broadcast_shapes(x.shape, y.shape)
             except ValueError:
                 raise _mismatch(*shapes) from None
-            y, x = broadcast(y, shape), broadcast(x, shape)
+            y = broadcast(y, shape)
+            x = broadcast(x, shape)
         kept_shape = tuple(1 if index in axes else size for index, size in enumerate(y.shape))
         along = axes[0]
         if len(axes) > 1:
@@ -238,7 +243,8 @@ def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int,
                 *(y.shape[index] for index in others),
                 math.prod(y.shape[index] for index in axes),
             )
-            y, along = y.transpose(others + axes).reshape(flat), len(others)
+            y = y.transpose(others + axes).reshape(flat)
+            along = len(others)
             x = None if x is None else x.transpose(others + axes).reshape(flat)
 
     if x is None:

@@ -111,7 +111,8 @@ class Plane(FlatShape):
     normal: Array
 
     __module__ = "fastrobust"
-    _KIND, _DIMENSIONS = "plane", (3,)
+    _KIND = "plane"
+    _DIMENSIONS = (3,)
 
     @property
     def equation(self) -> Array:
@@ -165,7 +166,8 @@ class Line(FlatShape):
     direction: Array
 
     __module__ = "fastrobust"
-    _KIND, _DIMENSIONS = "line", (2, 3)
+    _KIND = "line"
+    _DIMENSIONS = (2, 3)
 
     @staticmethod
     def _fields(point: Array, axis: Array, radius: float) -> dict[str, Any]:

@@ -86,7 +86,8 @@ def grouped_trend(
     options = check_options(alternative, confidence, min_count, autocorrelation, season)
     if window is None and step is not None:
         raise ValueError("step counts the rows between windows; pass window too")
-    variables, is_listed = as_names("y", y), isinstance(y, (list, tuple))
+    variables = as_names("y", y)
+    is_listed = isinstance(y, (list, tuple))
     needed = None if isinstance(season, str) else [*variables, x, *as_names("by", by)]
     table = Table(collected(frame, needed))
     added = [*FIELDS, *(["variable"] if is_listed else [])]

@@ -79,8 +79,10 @@ def _in_dataset(
 
 
 def _described(result: Any, source: DataArray, options: dict[str, Any]) -> Any:
-    array, per = source.array, options["per"]
-    subject, units = array.attrs.get("long_name", array.name), array.attrs.get("units")
+    array = source.array
+    per = options["per"]
+    subject = array.attrs.get("long_name", array.name)
+    units = array.attrs.get("units")
     units = "s" if array.dtype.kind == "m" else units
     run = source.x_attrs.get("units") if per is None else str(per)
     per_run = run and (f"{run}-1" if run.isalpha() else f"({run})-1")

@@ -45,10 +45,12 @@ def lazy_trends(
             numeric_x(np.zeros(1, x.dtype), per, options)
         x = (x if is_lazy(x) else dask_array.from_array(x, -1))[(None,) * (y.ndim - x.ndim)]
         chunks = [-1 if size == 1 else own for size, own in zip(x.shape, y.chunks, strict=True)]
-        arrays, find = [y, x.rechunk(tuple(chunks))], partial(_chunk_trends, per=per)
+        arrays = [y, x.rechunk(tuple(chunks))]
+        find = partial(_chunk_trends, per=per)
     else:
         x, options = numeric_x(x, per, options)
-        arrays, find = [y], partial(_chunk_trends, x=match_x(x, y, axis), per=None)
+        arrays = [y]
+        find = partial(_chunk_trends, x=match_x(x, y, axis), per=None)
 
     return dask_array.map_blocks(
         partial(find, axis=axis, options=options, seasons=seasons, run=run),

@@ -121,7 +121,8 @@ def window_starts(window: Any, x: Array | None, order: Array, firsts: Array) -> 
     times = None if x is None else to_times(x, "x")
     if times is None:
         raise ValueError(f"window={window!r} needs an x of times; otherwise give a number of rows")
-    missing, ticks = np.ma.getmaskarray(times.ticks)[order], np.ma.getdata(times.ticks)[order]
+    missing = np.ma.getmaskarray(times.ticks)[order]
+    ticks = np.ma.getdata(times.ticks)[order]
     # Unsigned ticks from the earliest time cannot overflow when the window is taken off.
     ticks = (ticks - ticks[~missing].min(initial=2**63 - 1)).astype(np.uint64)
     reach = np.uint64(min(math.ceil(times.ticks_in(window, "window")) - 1, 2**64 - 1))
