@@ -16,7 +16,9 @@ class Method(NamedTuple):
 
     kind: str
     quantile: float
+    """At the caller's level of confidence."""
     quantile_95: float
+    """At 95%, where the equivariant method measures its standard error."""
 
 
 def passing_bablok(
@@ -127,9 +129,11 @@ def check_method(method: str, confidence: float, pairs: int) -> Method:
     check_choice("method", method, "classical", "equivariant")
     tails = 1 - check_level("confidence", confidence)
     if method == "classical":
-        return Method(method, normal_quantile(tails), quantile_95=normal_quantile(0.05))
+        return Method(method, quantile=normal_quantile(tails), quantile_95=normal_quantile(0.05))
     df = max(pairs - 2, 1)
-    return Method(method, -float(stdtrit(df, tails / 2)), quantile_95=-float(stdtrit(df, 0.025)))
+    return Method(
+        method, quantile=-float(stdtrit(df, tails / 2)), quantile_95=-float(stdtrit(df, 0.025))
+    )
 
 
 def fit_pairs(x: Array, y: Array, method: Method, run: Run) -> PassingBablokResult:

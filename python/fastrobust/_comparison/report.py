@@ -12,8 +12,11 @@ from .._input.arrays import Array, to_floats
 from .._options import check_count, check_jobs, seed_from
 from .passing_bablok import Method, as_table, check_method, fit_pairs, read_pairs
 
-_AGREEMENT = 1.96
-"""Bland and Altman's limits lie this many standard deviations from the mean difference."""
+_AGREEMENT_DEVIATIONS = 1.96
+"""Bland and Altman (1986) put their limits this many standard deviations from the mean."""
+
+_COUNT_TOLERANCE = 1e-9
+"""Keeps a count that should be whole, such as 2 / (1 - 0.95), from being rounded the wrong way."""
 
 
 class Resampling(NamedTuple):
@@ -35,7 +38,7 @@ class MethodComparison:
     low_slope, high_slope, low_intercept, high_intercept : float
         Percentile bootstrap limits.
     levels, bias, low_bias, high_bias : ndarray
-        The decision levels, and at each the line less x, with its limits.
+        The decision levels, and at each the line minus x, with its limits.
     mean_difference, low_agreement, high_agreement : float
         The mean of y - x, and 1.96 standard deviations to either side (Bland and Altman 1986).
     confidence : float
@@ -160,50 +163,69 @@ def compare_methods(
     array([0.1, 0.1])
     """
     x, y = read_pairs(x, y)
-    checked = check_method(method, confidence, len(x))
+    variant = check_method(method, confidence, len(x))
     run = Run(check_jobs(n_jobs))
-    fit = fit_pairs(x, y, checked, run)
-    at = np.atleast_1d(to_floats(levels, "levels"))
-    if at.ndim != 1 or not np.isfinite(at).all():
-        raise ValueError(f"levels must be a list of finite numbers; got {levels!r:.60}")
-    # Fewer could not show the tails that the limits cut off.
-    fewest = math.ceil(2 / (1 - confidence) - 1 - 1e-9)
-    lines = np.empty((check_count("resamples", resamples, fewest), 2))
-    resampling = Resampling(method=checked, slope=fit.slope, seed=seed_from(random_state))
+    fit = fit_pairs(x, y, variant, run)
+    levels = _check_levels(levels)
+    # With fewer resamples, no resample would lie in the tails that the limits cut off.
+    min_resamples = math.ceil(2 / (1 - confidence) - 1 - _COUNT_TOLERANCE)
+    resamples = check_count("resamples", resamples, min_resamples)
+
     table = as_table(x, y)
+    resampling = Resampling(method=variant, slope=fit.slope, seed=seed_from(random_state))
+    lines = np.empty((resamples, 2))
     _native.resample_passing_bablok(table, lines, resampling, run)
+    slopes, intercepts = lines.T
+    low_slope, high_slope = _percentile_limits(slopes, confidence)
+    low_intercept, high_intercept = _percentile_limits(intercepts, confidence)
+    # The bias is itself a line: the fitted one minus y = x.
+    bias_lines = np.column_stack([slopes - 1, intercepts])
+    low_bias, high_bias = line_limits(bias_lines, levels, confidence)
+
     differences = np.empty(len(x))
     _native.pair_differences(table, differences, run)
-
-    (low_slope, low_intercept), (high_slope, high_intercept) = percentiles(lines, confidence)
-    low, high = line_limits(lines, at, confidence, less=1)
-    mean = float(differences.mean())
-    reach = _AGREEMENT * float(differences.std(ddof=1))
-    limits = {"low_slope": low_slope, "high_slope": high_slope}
-    limits |= {"low_intercept": low_intercept, "high_intercept": high_intercept}
-    line: dict[str, Any] = fit._asdict() | {name: float(limit) for name, limit in limits.items()}
+    mean_difference = float(differences.mean())
+    half_width = _AGREEMENT_DEVIATIONS * float(differences.std(ddof=1))
     return MethodComparison(
-        **line,
-        levels=at,
-        bias=fit.intercept + (fit.slope - 1) * at,
-        low_bias=low,
-        high_bias=high,
-        mean_difference=mean,
-        low_agreement=mean - reach,
-        high_agreement=mean + reach,
+        slope=fit.slope,
+        intercept=fit.intercept,
+        low_slope=float(low_slope),
+        high_slope=float(high_slope),
+        low_intercept=float(low_intercept),
+        high_intercept=float(high_intercept),
+        linearity_pvalue=fit.linearity_pvalue,
+        n=fit.n,
+        levels=levels,
+        bias=fit.intercept + (fit.slope - 1) * levels,
+        low_bias=low_bias,
+        high_bias=high_bias,
+        mean_difference=mean_difference,
+        low_agreement=mean_difference - half_width,
+        high_agreement=mean_difference + half_width,
         confidence=confidence,
         lines=lines,
     )
 
 
-def line_limits(lines: Array, x: Array, confidence: float, less: float = 0) -> tuple[Array, Array]:
-    """Return the limits of the resampled lines at each x, with `less` taken off their slopes."""
+def _check_levels(levels: Any) -> Array:
+    floats = np.atleast_1d(to_floats(levels, "levels"))
+    if floats.ndim != 1 or not np.isfinite(floats).all():
+        raise ValueError(f"levels must be a list of finite numbers; got {levels!r:.60}")
+    return floats
+
+
+def line_limits(lines: Array, x: Array, confidence: float) -> tuple[Array, Array]:
+    """Return the limits at each x of resampled lines, which are rows of slope and intercept."""
+    slopes = lines[:, :1]
+    intercepts = lines[:, 1:]
     with np.errstate(invalid="ignore"):
-        return percentiles(lines[:, 1:] + (lines[:, :1] - less) * x, confidence)
+        return _percentile_limits(intercepts + slopes * x, confidence)
 
 
-def percentiles(values: Array, confidence: float) -> tuple[Array, Array]:
-    """Return the limits of each column. A resample without a value counts against both."""
-    outside = int((len(values) + 1) * (1 - confidence) / 2 + 1e-9)
-    low, high = (np.sort(np.where(np.isnan(values), end, values), 0) for end in (-np.inf, np.inf))
-    return low[outside - 1], high[-outside]
+def _percentile_limits(resampled: Array, confidence: float) -> tuple[Array, Array]:
+    """Return the limits along the first axis. A NaN counts as lying beyond both of them."""
+    rank = int((len(resampled) + 1) * (1 - confidence) / 2 + _COUNT_TOLERANCE)
+    is_nan = np.isnan(resampled)
+    low = np.sort(np.where(is_nan, -np.inf, resampled), axis=0)[rank - 1]
+    high = np.sort(np.where(is_nan, np.inf, resampled), axis=0)[-rank]
+    return low, high
