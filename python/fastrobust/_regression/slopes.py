@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,7 +22,18 @@ from .._results import SiegelslopesResult, TheilslopesResult
 
 _NanPolicy = Literal["propagate", "omit", "raise"]
 _Axis = int | tuple[int, ...] | None
+_SLOPE = _native.LINE_FIELDS.index("slope")
 _COUNT = _native.LINE_FIELDS.index("n")
+_Result = TypeVar("_Result", TheilslopesResult, SiegelslopesResult)
+
+
+class _Aligned(NamedTuple):
+    """y and x, with all series along one axis. x is 1-D, or has the shape of y."""
+
+    y: Array
+    x: Array
+    axis: int
+    keepdims_shape: tuple[int, ...]
 
 
 def theilslopes(
@@ -99,7 +110,16 @@ def theilslopes(
     def kernel(table: Any, out: Any, run: Any) -> None:
         _native.theil_sen(table, out, method, quantile, run)
 
-    return TheilslopesResult(*_reduce(kernel, 4, y, x, axis, nan_policy, keepdims, n_jobs))
+    return _fit_lines(
+        kernel,
+        TheilslopesResult,
+        y,
+        x,
+        axis=axis,
+        nan_policy=nan_policy,
+        keepdims=keepdims,
+        n_jobs=n_jobs,
+    )
 
 
 def siegelslopes(
@@ -159,20 +179,30 @@ def siegelslopes(
     def kernel(table: Any, out: Any, run: Any) -> None:
         _native.repeated_median(table, out, "separate" if method == "separate" else "joint", run)
 
-    return SiegelslopesResult(*_reduce(kernel, 2, y, x, axis, nan_policy, keepdims, n_jobs))
+    return _fit_lines(
+        kernel,
+        SiegelslopesResult,
+        y,
+        x,
+        axis=axis,
+        nan_policy=nan_policy,
+        keepdims=keepdims,
+        n_jobs=n_jobs,
+    )
 
 
-def _reduce(
+def _fit_lines(
     kernel: Kernel,
-    fields: int,
+    result_type: type[_Result],
     y: Any,
     x: Any,
+    *,
     axis: _Axis,
     nan_policy: str,
     keepdims: bool,
     n_jobs: object,
-) -> list[Any]:
-    """Return the first `fields` of the line that a kernel finds for each series."""
+) -> _Result:
+    """Run a kernel on each series, and apply scipy's rules for NaN and for shapes."""
     check_choice("nan_policy", nan_policy, "propagate", "omit", "raise")
     run = Run(check_jobs(n_jobs))
     # Only the caller's own masks hide values from `nan_policy`. Nulls count as NaN.
@@ -181,53 +211,52 @@ def _reduce(
     own_masks = [isinstance(values, np.ma.MaskedArray) for values in (y, x)]
     y = to_real(y, "y")
     x = None if x is None else to_real(x, "x", "use fastrobust.trend(y, x, per=...)")
-    y, x, axis, kept_shape = _line_up(y, x, axis)
+    y, x, axis, keepdims_shape = _align(y, x, axis)
     results = along_axis(kernel, len(_native.LINE_FIELDS), y, x, axis, run)
+    # The core writes the fields in the order of the result types, and then the count.
+    field_count = len(result_type._fields)
 
+    # One complete series needs none of the steps below, which take longer than a short fit.
     if y.ndim == 1 and not check_flag("keepdims", keepdims):
         numbers: list[float] = results.tolist()
-        if numbers[_COUNT] == len(y) and not math.isnan(numbers[0]):
-            return numbers[:fields]
+        if numbers[_COUNT] == len(y) and not math.isnan(numbers[_SLOPE]):
+            return result_type._make(numbers[:field_count])
 
     counts = results[..., _COUNT]
-    spoilt = np.False_
+    has_nan = np.False_
     if nan_policy != "omit" and (counts < y.shape[axis]).any():
-        spoilt = _series_with_nan(y, x, axis, own_masks)
-        if nan_policy == "raise" and spoilt.any():
+        has_nan = _series_with_nan(y, x, axis, own_masks)
+        if nan_policy == "raise" and has_nan.any():
             raise ValueError(
                 "The input contains nan values; use nan_policy='omit' to leave them out"
             )
-    _warn_of_degenerate_series(np.isnan(results[..., 0]) & ~spoilt, counts)
-    values = np.where(spoilt, np.nan, np.moveaxis(results[..., :fields], -1, 0))
+    _warn_of_degenerate_series(np.isnan(results[..., _SLOPE]) & ~has_nan, counts)
+    fields = np.where(has_nan, np.nan, np.moveaxis(results[..., :field_count], -1, 0))
     if check_flag("keepdims", keepdims):
-        return list(values.reshape(fields, *kept_shape))
-    return values.tolist() if values.ndim == 1 else list(values)
+        return result_type._make(fields.reshape(field_count, *keepdims_shape))
+    return result_type._make(fields.tolist() if fields.ndim == 1 else fields)
 
 
 def _with_own_mask(values: Any, name: str) -> Any:
-    """Return an array, unless its mask would stand for a table library's nulls."""
+    """Convert to an array, but for a table or column, whose nulls would turn into a mask."""
     if values is None or type(values) is np.ndarray:
         return values
     values = collected(values)
     return values if library_of(values) in TABLE_LIBRARIES else to_array(values, name)
 
 
-def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int, tuple[int, ...]]:
-    """Return y and x with their series along one axis, that axis, and the shape for `keepdims`."""
+def _align(y: Array, x: Array | None, axis: _Axis) -> _Aligned:
+    """Broadcast y and x against each other, and merge the given axes into one."""
     shapes = (None if x is None else x.shape, y.shape)
+    ndim = max(y.ndim, 1, 0 if x is None else x.ndim)
     if axis is None:
-        kept_shape = (1,) * max(y.ndim, 1, 0 if x is None else x.ndim)
+        keepdims_shape = (1,) * ndim
         y = y.ravel()
         x = None if x is None else x.ravel()
-        along = 0
+        series_axis = 0
     else:
         y = np.atleast_1d(y)
-        ndim = max(y.ndim, 0 if x is None else x.ndim)
-        axes = sorted(
-            {check_axis(one, ndim) for one in (axis if isinstance(axis, tuple) else (axis,))}
-        )
-        if isinstance(axis, tuple) and len(axes) != max(len(axis), 1):
-            raise ValueError(f"axis must name one axis or more, each once; got {axis!r}")
+        axes = _check_axes(axis, ndim)
         if x is not None and (x.ndim != 1 or len(axes) > 1):
             try:
                 shape = np.broadcast_shapes(x.shape, y.shape)
@@ -235,23 +264,34 @@ def _line_up(y: Array, x: Array | None, axis: _Axis) -> tuple[Array, Array, int,
                 raise _mismatch(*shapes) from None
             y = broadcast(y, shape)
             x = broadcast(x, shape)
-        kept_shape = tuple(1 if index in axes else size for index, size in enumerate(y.shape))
-        along = axes[0]
+        keepdims_shape = tuple(1 if index in axes else size for index, size in enumerate(y.shape))
+        series_axis = axes[0]
         if len(axes) > 1:
-            others = [index for index in range(ndim) if index not in axes]
-            flat = (
-                *(y.shape[index] for index in others),
-                math.prod(y.shape[index] for index in axes),
-            )
-            y = y.transpose(others + axes).reshape(flat)
-            along = len(others)
-            x = None if x is None else x.transpose(others + axes).reshape(flat)
+            y = _merge_axes(y, axes)
+            x = None if x is None else _merge_axes(x, axes)
+            series_axis = y.ndim - 1
 
     if x is None:
-        x = np.arange(y.shape[along], dtype=np.float64)
-    elif x.ndim == 1 and len(x) != y.shape[along]:
+        x = np.arange(y.shape[series_axis], dtype=np.float64)
+    elif x.ndim == 1 and len(x) != y.shape[series_axis]:
         raise _mismatch(*shapes)
-    return y, x, along, kept_shape
+    return _Aligned(y, x, series_axis, keepdims_shape)
+
+
+def _check_axes(axis: int | tuple[int, ...], ndim: int) -> list[int]:
+    given = axis if isinstance(axis, tuple) else (axis,)
+    axes = sorted({check_axis(one, ndim) for one in given})
+    if not axes or len(axes) < len(given):
+        raise ValueError(f"axis must name one axis or more, each once; got {axis!r}")
+    return axes
+
+
+def _merge_axes(array: Array, axes: list[int]) -> Array:
+    """Move some axes to the end, and flatten them into one."""
+    others = [index for index in range(array.ndim) if index not in axes]
+    shape = [array.shape[index] for index in others]
+    shape.append(math.prod(array.shape[index] for index in axes))
+    return array.transpose(others + axes).reshape(shape)
 
 
 def _mismatch(x_shape: object, y_shape: object) -> ValueError:
