@@ -16,7 +16,10 @@ Kernel: TypeAlias = Callable[[SeriesTable, Floats, Run], None]
 """Takes a table of series, the rows to fill with their results, and how to run."""
 
 _SLAB_VALUES = 2**21
-"""An array that the core cannot read in place is converted this many values at a time."""
+"""An array that the core cannot read in place is converted this many values at a time.
+
+Chosen to bound the copy at 16 MB, which is still enough work for all threads.
+"""
 
 
 def match_x(x: Array | None, y: Array, axis: int) -> Array:
@@ -53,7 +56,7 @@ def along_axis(
     run: Run,
     seasons: Array | None = None,
 ) -> Floats:
-    """Return `width` results per series: y's shape without the axis, and then a last axis."""
+    """Run a kernel on each series. The result has the other axes of y, then one of `width`."""
     if y.ndim == 1:
         row = np.empty((1, width))
         layout = AxisLayout(outer=1, length=len(y), inner=1)
@@ -89,15 +92,18 @@ def along_axis(
 
 
 def _slabs(y: Array, x: Array, axis: int) -> list[tuple[slice, ...]]:
-    """Cut an array into blocks of whole series, whose results are each one stretch of memory."""
+    """Cut an array into blocks of whole series, each small enough to convert.
+
+    The outer axes are cut first, so that the results of a block are contiguous.
+    """
     slabs = [(slice(None),) * y.ndim]
     if is_native(y) and (x.ndim == 1 or is_native(x)):
         return slabs
-    values = y.size
+    slab_size = y.size
     for dimension, size in enumerate(y.shape):
-        if dimension != axis and values > _SLAB_VALUES:
-            values //= size
-            step = max(1, _SLAB_VALUES // values)
+        if dimension != axis and slab_size > _SLAB_VALUES:
+            slab_size //= size
+            step = max(1, _SLAB_VALUES // slab_size)
             cuts = [slice(start, start + step) for start in range(0, size, step)]
             slabs = [
                 (*slab[:dimension], cut, *slab[dimension + 1 :]) for slab in slabs for cut in cuts

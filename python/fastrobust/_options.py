@@ -40,14 +40,14 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
     return float(value)
 
 
-def check_count(name: str, value: Any, least: int, *, unlimited: bool = False) -> int:
-    """Return a whole number of at least `least`. If `unlimited`, infinity is one too."""
+def check_count(name: str, value: Any, minimum: int, *, unlimited: bool = False) -> int:
+    """Return a whole number of at least `minimum`. If `unlimited`, infinity is one too."""
     if unlimited and isinstance(value, float) and value == math.inf:
         return UNLIMITED
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Integral)):
         raise TypeError(f"{name} must be an integer; got {value!r}")
-    if value < least:
-        raise ValueError(f"{name} must be at least {least}; got {value!r}")
+    if value < minimum:
+        raise ValueError(f"{name} must be at least {minimum}; got {value!r}")
     return min(int(value), UNLIMITED)
 
 
@@ -60,7 +60,7 @@ def check_level(name: str, value: object) -> float:
 
 
 def normal_quantile(tails: float) -> float:
-    """Return the distance outside which a standard normal variable lies with this probability."""
+    """Return the z for which a standard normal variable has ``P(abs(Z) > z) = tails``."""
     return -_NORMAL.inv_cdf(max(tails / 2, math.ulp(0.0)))
 
 

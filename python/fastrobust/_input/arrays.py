@@ -25,7 +25,7 @@ def to_array(values: Any, name: str) -> Array:
     library = library_of(values)
     if is_table(values):
         columns = [column_to_array(column) for _, column in Table(values).columns()]
-        return _side_by_side(columns, values.shape[0], name)
+        return _stack_columns(columns, values.shape[0], name)
     if library in TABLE_LIBRARIES:
         return column_to_array(values)
     if library == "xarray" and hasattr(values, "data_vars"):
@@ -43,7 +43,7 @@ def to_array(values: Any, name: str) -> Array:
         raise ValueError(f"{name} must be rectangular, with rows of one length: {error}") from None
 
 
-def _side_by_side(columns: list[Array], rows: int, name: str) -> Array:
+def _stack_columns(columns: list[Array], rows: int, name: str) -> Array:
     if len({holds_times(column) for column in columns}) > 1:
         raise TypeError(f"{name} mixes columns of times and of numbers; pass one kind")
     stack = np.ma.stack if any(map(np.ma.isMA, columns)) else np.stack
@@ -82,9 +82,12 @@ def holds_times(array: Array) -> bool:
 
 
 def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers") -> Array:
-    """Return an array of a real dtype, masked where need be. Such arrays are not copied."""
+    """Return an array of a real dtype, masked where need be. Such arrays are not copied.
+
+    `fix_for_times` is the advice that the error gives if the values are dates or durations.
+    """
     if type(values) is not np.ndarray and is_table(values := collected(values)):
-        return _side_by_side(real_columns(values, name, fix_for_times), values.shape[0], name)
+        return _stack_columns(real_columns(values, name, fix_for_times), values.shape[0], name)
     array = to_array(values, name)
     if array.dtype.kind in "fiub":
         return array
@@ -93,10 +96,14 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
     if array.dtype.kind != "O":
         kind = {"c": "complex numbers", "V": "records"}.get(array.dtype.kind, "text")
         raise TypeError(f"{name} must hold real numbers, not {kind}; convert or parse it first")
+    return _objects_to_real(array, name)
 
+
+def _objects_to_real(array: Array, name: str) -> Array:
+    """Convert Python objects to int64 if that holds them all, and else to float64."""
     items = array.ravel().tolist()
     missing = np.array([is_missing(item) for item in items], dtype=bool).reshape(array.shape)
-    known = [item for item, gap in zip(items, missing.flat, strict=True) if not gap]
+    known = [item for item, is_gap in zip(items, missing.flat, strict=True) if not is_gap]
     for item in known:
         if not isinstance(item, (numbers.Number, np.bool_)) or isinstance(item, complex):
             raise TypeError(
@@ -104,13 +111,13 @@ def to_real(values: Any, name: str, fix_for_times: str = "convert it to numbers"
                 f"{item!r:.60}; convert it to numbers, or parse it as dates"
             )
     are_integers = all(isinstance(item, numbers.Integral) for item in known)
-    whole = are_integers and all(abs(int(item)) < 2**63 for item in known)
-    real = np.zeros(array.shape, np.int64 if whole else np.float64)
+    fits_int64 = are_integers and all(abs(int(item)) < 2**63 for item in known)
+    real = np.zeros(array.shape, np.int64 if fits_int64 else np.float64)
     try:
         real[~missing] = known
     except OverflowError:
         raise ValueError(f"{name} has a number too large for float64; rescale it") from None
-    if not whole and are_integers and len(set(known)) > len(set(real[~missing].tolist())):
+    if not fits_int64 and are_integers and len(set(known)) > len(set(real[~missing].tolist())):
         raise ValueError(
             f"{name} has integers beyond 64 bits that float64 cannot tell apart; "
             "take a common offset off them"

@@ -1,4 +1,8 @@
-"""Series along an axis, in any container: their values and x in, and fields per series out."""
+"""An adapter for each kind of container that holds series along an axis.
+
+An adapter reads the values and the x from its container, and puts the results into one of the
+same kind.
+"""
 
 import sys
 from collections.abc import Callable, Hashable
@@ -11,7 +15,10 @@ from .tables import Table, collected, is_table, library_of
 from .times import to_seconds
 
 Find: TypeAlias = Callable[[Any, Any], Any]
-"""Takes y and x. Returns y's shape, with the axis cut short, and a last axis of results."""
+"""Takes y and x, and returns their results along a new last axis.
+
+The other axes are those of y. The series' own axis has one entry per window, or else just one.
+"""
 
 
 def to_values(values: Any, name: str, fix_for_times: str = "convert it to numbers") -> Array:
@@ -46,10 +53,10 @@ class Container:
         """Return the results of all series."""
         return find(self.values, x)
 
-    def wrap(self, fields: dict[str, Any], kept: slice | None) -> Any:
+    def wrap(self, fields: dict[str, Any], window_ends: slice | None) -> Any:
         """Return the fields in the caller's kind of container, or None if it has no labels.
 
-        `kept` are the places along the axis that the fields belong to, or None if it is gone.
+        `window_ends` selects the rows at which the windows end. It is None if there are no windows.
         """
         return None
 
@@ -62,9 +69,13 @@ class PandasSeries(Container):
         self.index = series.index
         self.x_name = "the index, which stands in for x," if x is None else "x"
 
-    def wrap(self, fields: dict[str, Any], kept: slice | None) -> Any:
-        """Return a row per place."""
-        return None if kept is None else sys.modules["pandas"].DataFrame(fields, self.index[kept])
+    def wrap(self, fields: dict[str, Any], window_ends: slice | None) -> Any:
+        """Return a row per window."""
+        return (
+            None
+            if window_ends is None
+            else sys.modules["pandas"].DataFrame(fields, self.index[window_ends])
+        )
 
 
 class WideTable(Container):
@@ -83,7 +94,11 @@ class WideTable(Container):
             self.is_y[self.table.names.index(x)] = False
 
     def apply(self, find: Find, x: Any) -> Any:
-        """Return the results of all series, with no column rounded to suit another."""
+        """Return the results of all series.
+
+        Stacking large integers with another dtype would round them, so each such dtype is stacked
+        and run on its own.
+        """
         columns = [
             to_values(column, f"column {name!r} of y", "pass its name as x, or leave it out")
             for (name, column), is_y in zip(self.table.columns(), self.is_y, strict=True)
@@ -100,16 +115,17 @@ class WideTable(Container):
             ]
         )
         parts = []
-        for alike in (np.flatnonzero(kinds == kind) for kind in np.unique(kinds)):
-            own_x = x[:, alike] if np.shape(x)[1:] == (len(columns),) else x
-            parts.append(find(np.ma.stack([columns[index] for index in alike], axis=1), own_x))
+        for same_kind in (np.flatnonzero(kinds == kind) for kind in np.unique(kinds)):
+            own_x = x[:, same_kind] if np.shape(x)[1:] == (len(columns),) else x
+            parts.append(find(np.ma.stack([columns[index] for index in same_kind], axis=1), own_x))
         if len(parts) == 1:
             return parts[0]
-        return np.concatenate(parts, axis=1)[:, np.argsort(np.argsort(kinds, kind="stable"))]
+        order_run = np.argsort(kinds, kind="stable")
+        return np.concatenate(parts, axis=1)[:, np.argsort(order_run)]
 
-    def wrap(self, fields: dict[str, Any], kept: slice | None) -> Any:
+    def wrap(self, fields: dict[str, Any], window_ends: slice | None) -> Any:
         """Return a row per column."""
-        if kept is not None or self.axis == 1:
+        if window_ends is not None or self.axis == 1:
             return None
         return self.table.build({"column": np.array(self.table.names, str)[self.is_y]} | fields)
 
@@ -130,13 +146,13 @@ class PandasFrame(WideTable):
             return find(self.y.to_numpy(), x)
         return super().apply(find, x)
 
-    def wrap(self, fields: dict[str, Any], kept: slice | None) -> Any:
+    def wrap(self, fields: dict[str, Any], window_ends: slice | None) -> Any:
         """Return a row per series, or else the columns ``(field, column)``."""
         pandas = sys.modules["pandas"]
         axes = list(self.y.axes)
-        if kept is None:
+        if window_ends is None:
             return pandas.DataFrame(fields, axes[1 - self.axis])
-        axes[self.axis] = axes[self.axis][kept]
+        axes[self.axis] = axes[self.axis][window_ends]
         frames = {name: pandas.DataFrame(field, *axes) for name, field in fields.items()}
         return pandas.concat(frames, axis=1)
 
@@ -160,6 +176,7 @@ class DataArray(Container):
         super().__init__(array.data, self._aligned(x, "x"), array.get_axis_num(dim), name)
 
     def _aligned(self, values: Any, name: str) -> Any:
+        """Check labelled values against y, and return them in the order of its dimensions."""
         if not hasattr(values, "dims"):
             return values
         if self.dim not in values.dims or not set(values.dims) <= set(self.array.dims):
@@ -171,23 +188,23 @@ class DataArray(Container):
                 raise ValueError(
                     f"{name} and y differ in their {dim!r} coordinate; align them first"
                 )
-        if values.ndim == 1:
-            return (
-                values.indexes.get(values.name, values.data)
-                if hasattr(values, "indexes")
-                else values
-            )
-        return values.variable.set_dims(self.array.dims).data
+        if values.ndim != 1:
+            return values.variable.set_dims(self.array.dims).data
+        if hasattr(values, "indexes"):
+            return values.indexes.get(values.name, values.data)
+        return values
 
     def labels(self, name: str) -> Any:
         """Return a coordinate."""
         return self._aligned(self.array[name], "season") if name in self.array.coords else None
 
-    def wrap(self, fields: dict[str, Any], kept: slice | None) -> Any:
+    def wrap(self, fields: dict[str, Any], window_ends: slice | None) -> Any:
         """Return a Dataset."""
-        array = self.array if kept is None else self.array.isel({self.dim: kept})
-        dims = [dim for dim in array.dims if kept is not None or dim != self.dim]
-        coords = {name: at for name, at in array.coords.items() if set(at.dims) <= set(dims)}
+        array = self.array if window_ends is None else self.array.isel({self.dim: window_ends})
+        dims = [dim for dim in array.dims if window_ends is not None or dim != self.dim]
+        coords = {
+            name: coord for name, coord in array.coords.items() if set(coord.dims) <= set(dims)
+        }
         # A vertical axis is often called z, and a variable cannot share its name.
         clashes = {name: f"{name}_coord" for name in fields if name in coords or name in dims}
         dataset = sys.modules["xarray"].Dataset(coords=coords)
@@ -208,5 +225,7 @@ def open_container(y: Any, x: Any, axis: int, dim: Hashable) -> Container:
     if library == "xarray":
         return DataArray(y, x, dim)
     if is_table(y):
-        return (PandasFrame if library == "pandas" else WideTable)(y, x, axis)
-    return (PandasSeries if library == "pandas" and hasattr(y, "index") else Container)(y, x, axis)
+        return PandasFrame(y, x, axis) if library == "pandas" else WideTable(y, x, axis)
+    if library == "pandas" and hasattr(y, "index"):
+        return PandasSeries(y, x, axis)
+    return Container(y, x, axis)

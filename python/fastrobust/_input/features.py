@@ -35,7 +35,7 @@ class Values(NamedTuple):
 
 def read_features(estimator: Any, X: Any, *, reset: bool) -> Values:
     """Convert X. Record its number of features and their names if `reset`, or else compare them."""
-    if _is_plain(X) and X.ndim == 2 and not hasattr(estimator, "feature_names_in_"):
+    if _is_contiguous_floats(X) and X.ndim == 2 and not hasattr(estimator, "feature_names_in_"):
         # scikit-learn's checks take longer than a small fit does.
         if reset:
             estimator.n_features_in_ = X.shape[1]
@@ -55,7 +55,7 @@ def read_targets(estimator: Any, y: Any, rows: int, *, several: bool) -> Values:
         raise ValueError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None"
         )
-    if _is_plain(y) and y.ndim == 1:
+    if _is_contiguous_floats(y) and y.ndim == 1:
         values = Values(y, {}, [epsilon_of(y.dtype)])
     else:
         values = _read(estimator, collected(y), "y", ensure_2d=False)
@@ -102,7 +102,7 @@ def _per_row(values: Any, name: str, rows: int) -> Array:
     return floats.ravel()
 
 
-def _is_plain(values: Any) -> bool:
+def _is_contiguous_floats(values: Any) -> bool:
     is_float = type(values) is np.ndarray and values.dtype in (np.float64, np.float32)
     return bool(is_float and values.size and values.flags.forc and values.flags.aligned)
 
@@ -130,7 +130,7 @@ def _read(estimator: Any, values: Any, name: str, **options: Any) -> Values:
         columns = list(array.reshape(len(array), -1).T) if array.ndim and array.size else []
         array = _with_nan_for_gaps(array)
 
-    if not (_is_plain(array) and array.ndim == 2):
+    if not (_is_contiguous_floats(array) and array.ndim == 2):
         array = checked(array, dtype=np.float32 if array.dtype == np.float32 else np.float64)
     return Values(
         floats=np.require(array, requirements=["F" if array.flags.f_contiguous else "C", "A"]),
@@ -156,7 +156,7 @@ def _sparse_values(matrix: Any) -> Values:
 
 
 def _real_if_possible(array: Array, name: str) -> Array:
-    """Leave complex numbers and stray objects to scikit-learn, whose wording its checks expect."""
+    """Leave complex numbers and other objects to scikit-learn, whose wording its checks expect."""
     if (
         array.dtype.kind not in "cO"
         or holds_times(array)
@@ -171,7 +171,7 @@ def _with_nan_for_gaps(array: Array) -> Array:
 
 
 def non_finite_error(matrix: Any, name: str, labels: Array | None) -> ValueError:
-    """Say where the first missing or infinite value of a matrix is."""
+    """Return an error that names where the first missing or infinite value of a matrix is."""
     if scipy.sparse.issparse(matrix):
         entries = matrix.tocoo()
         first = np.argmin(np.isfinite(entries.data))

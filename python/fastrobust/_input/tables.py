@@ -1,15 +1,21 @@
-"""The adapter for pandas, polars and pyarrow: their columns in, and their tables out."""
+"""Reads the columns of pandas, polars and pyarrow tables, and builds tables of results."""
 
 import sys
 from collections.abc import Hashable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
 
-_Numbering: TypeAlias = tuple[NDArray[np.int64], NDArray[np.int64]]
+
+class _Numbering(NamedTuple):
+    """The groups of a table, numbered in the order of their keys."""
+
+    group_of_row: NDArray[np.int64]
+    example_rows: NDArray[np.int64]
+    """One row of each group, from which its keys can be read."""
 
 
 def library_of(values: object) -> str:
@@ -77,7 +83,9 @@ class Table:
         if self.library == "pandas":
             return library.DataFrame(columns)
         if self.library == "polars":
-            masked = {name: at.tolist() for name, at in columns.items() if np.ma.isMA(at)}
+            masked = {
+                name: column.tolist() for name, column in columns.items() if np.ma.isMA(column)
+            }
             types = dict.fromkeys(masked, library.Int64)
             return library.DataFrame(columns | masked, schema_overrides=types, nan_to_null=True)
         return library.table(
@@ -92,17 +100,17 @@ class Table:
 
 def take(column: Any, rows: NDArray[Any]) -> Any:
     """Return some rows of a column, without a pandas index."""
-    taken = to_series(_plain(column, keep_categories=True))[rows].to_native()
+    taken = to_series(_decoded(column, keep_categories=True))[rows].to_native()
     return taken.reset_index(drop=True) if library_of(taken) == "pandas" else taken
 
 
-def _plain(column: Any, *, keep_categories: bool = False) -> Any:
+def _decoded(column: Any, *, keep_categories: bool = False) -> Any:
     """Undo the encodings that Arrow cannot sort, pick from or convert."""
     if hasattr(getattr(column, "dtype", None), "pyarrow_dtype"):
         pandas = sys.modules["pandas"]
         arrow = sys.modules["pyarrow"]
-        plain = _plain(arrow.array(column), keep_categories=keep_categories)
-        return pandas.Series(pandas.arrays.ArrowExtensionArray(plain))
+        decoded = _decoded(arrow.array(column), keep_categories=keep_categories)
+        return pandas.Series(pandas.arrays.ArrowExtensionArray(decoded))
     if library_of(column) != "pyarrow" or not hasattr(column, "type"):
         return column
     arrow = sys.modules["pyarrow"]
@@ -130,7 +138,7 @@ def to_series(column: Any) -> Any:
 
 def column_to_array(column: Any) -> NDArray[Any]:
     """Return a column as an array, in which a null is NaN, NaT, None or masked."""
-    column = _plain(column)
+    column = _decoded(column)
     dtype = getattr(column, "dtype", None)
     if isinstance(dtype, np.dtype):
         return np.asarray(column)
@@ -163,12 +171,12 @@ class Groups:
                 raise ValueError(
                     f"by={name!r} is also the name of a result column; rename it first"
                 )
-        self.of_row, self._examples = _number_groups(list(self.keys.values()))
-        self.count = len(self._examples)
+        self.of_row, self._example_rows = _number_groups(list(self.keys.values()))
+        self.count = len(self._example_rows)
 
     def key_columns(self, groups: NDArray[Any]) -> dict[Any, Any]:
         """Return the keys of the given groups."""
-        return {name: take(key, self._examples[groups]) for name, key in self.keys.items()}
+        return {name: take(key, self._example_rows[groups]) for name, key in self.keys.items()}
 
 
 def as_names(argument: str, names: Any) -> list[Any]:
@@ -180,12 +188,11 @@ def as_names(argument: str, names: Any) -> list[Any]:
 
 
 def _number_groups(keys: list[Any]) -> _Numbering:
-    """Return each row's group, numbered in the order of the keys, and a row of each group."""
     if not len(keys[0]):
-        return np.empty(0, np.int64), np.empty(0, np.int64)
+        return _Numbering(np.empty(0, np.int64), np.empty(0, np.int64))
     table = _key_table(keys)
     if len(keys) == 1 and library_of(keys[0]) == "pandas":
-        # pandas takes three times as long over a window as over this.
+        # In pandas, factorizing is three times as fast as a window function.
         return _number_by_factorizing(table[table.columns[0]].to_native())
     return _number_by_window(table)
 
@@ -196,7 +203,7 @@ def _key_table(keys: list[Any]) -> Any:
 
     frames = []
     for index, key in enumerate(keys):
-        series = to_series(_plain(key))
+        series = to_series(_decoded(key))
         if series.dtype.is_nested():
             raise TypeError("by names a column of lists or records; use plain values as keys")
         if series.dtype.is_float() or str(getattr(key, "dtype", "")) == "float16":
@@ -209,21 +216,22 @@ def _key_table(keys: list[Any]) -> Any:
 def _number_by_factorizing(key: Any) -> _Numbering:
     codes, levels = sys.modules["pandas"].factorize(key, sort=True)
     groups = np.where(codes < 0, len(levels), codes).astype(np.int64)
-    some_rows = np.empty(groups.max() + 1, np.int64)
-    some_rows[groups] = np.arange(len(groups))
-    return groups, some_rows
+    example_rows = np.empty(groups.max() + 1, np.int64)
+    example_rows[groups] = np.arange(len(groups))
+    return _Numbering(groups, example_rows)
 
 
 def _number_by_window(table: Any) -> _Numbering:
+    """Find the first row of each group with a window function, and sort only those rows."""
     import narwhals.stable.v2 as nw
 
     names = table.columns
     rows = np.arange(len(table), dtype=np.int64)
     table = table.with_columns(row=nw.new_series("row", rows, backend=table.implementation))
     first_of_row = table.select(nw.col("row").min().over(names))["row"].to_numpy()
-    firsts = (
+    first_rows = (
         table[np.flatnonzero(first_of_row == rows)].sort(names, nulls_last=True)["row"].to_numpy()
     )
     group_of_first = np.empty(len(rows), np.int64)
-    group_of_first[firsts] = np.arange(len(firsts))
-    return group_of_first[first_of_row], firsts
+    group_of_first[first_rows] = np.arange(len(first_rows))
+    return _Numbering(group_of_first[first_of_row], first_rows)

@@ -9,32 +9,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Array, holds_times, is_missing, to_array
+from .arrays import EXACT_INTEGERS, Array, holds_times, is_missing, to_array
 from .tables import TABLE_LIBRARIES, collected, library_of, to_series
 
-_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
 
-_SECONDS: dict[str, Fraction] = {
-    name: Fraction(seconds) / 1000**thousandths
-    for names, seconds, thousandths in [
-        ("W w week", 7 * _DAY, 0),
-        ("D d day", _DAY, 0),
-        ("h hour", 3600, 0),
-        ("min minute", 60, 0),
-        ("s second", 1, 0),
-        ("ms", 1, 1),
-        ("us", 1, 2),
-        ("ns", 1, 3),
-        ("ps", 1, 4),
-        ("fs", 1, 5),
-        ("as", 1, 6),
-    ]
-    for name in names.split()
+_SECONDS_PER_UNIT: dict[str, Fraction] = {
+    name: seconds
+    for names, seconds in {
+        ("W", "w", "week"): Fraction(7 * _SECONDS_PER_DAY),
+        ("D", "d", "day"): Fraction(_SECONDS_PER_DAY),
+        ("h", "hour"): Fraction(3600),
+        ("min", "minute"): Fraction(60),
+        ("s", "second"): Fraction(1),
+        ("ms",): Fraction(1, 10**3),
+        ("us",): Fraction(1, 10**6),
+        ("ns",): Fraction(1, 10**9),
+        ("ps",): Fraction(1, 10**12),
+        ("fs",): Fraction(1, 10**15),
+        ("as",): Fraction(1, 10**18),
+    }.items()
+    for name in names
 }
-_YEARS = {"year": Fraction(1), "decade": Fraction(10), "month": Fraction(1, 12)}
+_YEARS_PER_UNIT = {"year": Fraction(1), "decade": Fraction(10), "month": Fraction(1, 12)}
 _NUMPY_UNITS = {"Y": "year", "M": "month", "m": "minute"}
-_JULIAN_YEAR = Fraction(1461, 4)
-_CALENDAR_YEARS = {"360_day": 360, "noleap": 365, "365_day": 365, "all_leap": 366, "366_day": 366}
+_JULIAN_YEAR_DAYS = Fraction(1461, 4)
+_DAYS_PER_YEAR = {"360_day": 360, "noleap": 365, "365_day": 365, "all_leap": 366, "366_day": 366}
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Times:
             )
         return seconds / self.tick_seconds
 
-    def counted_for(self, per: Any) -> tuple[Array, float]:
+    def in_steps(self, per: Any) -> tuple[Array, float]:
         """Return x in the coarsest whole steps, and the number of such steps in `per`.
 
         The same instants thus give the same numbers, in whatever unit they were stored.
@@ -64,13 +64,15 @@ class Times:
         known = np.ma.filled(self.ticks, 0)
         step = int(np.gcd.reduce(known, axis=None)) or 1
         per_steps = per_ticks / step
-        # Steps that divide `per` keep a slope such as 2 per day exact on weekly data.
-        largest = int(np.abs(known).max(initial=1)) // step
-        finer = per_steps.denominator if max(largest, 1) * per_steps.denominator < 2**53 else 1
-        return self.ticks // step * finer, float(per_steps * finer)
+        # Split each step further, until `per` is a whole number of them, unless floats could then
+        # not hold x. That keeps a slope such as 2 per day exact on weekly data.
+        largest = max(int(np.abs(known).max(initial=1)) // step, 1)
+        parts = per_steps.denominator if largest * per_steps.denominator < EXACT_INTEGERS else 1
+        return self.ticks // step * parts, float(per_steps * parts)
 
 
 def _seconds(duration: Any, year_days: Fraction) -> Fraction | None:
+    """Return the length of a duration or of a text such as "30D", or None if it is neither."""
     if hasattr(duration, "to_timedelta64"):
         duration = duration.to_timedelta64()
     if isinstance(duration, datetime.timedelta):
@@ -89,10 +91,11 @@ def _seconds(duration: Any, year_days: Fraction) -> Fraction | None:
         return None
     count = Fraction(parts[1] or 1)
     unit = parts[2]
+    # Drop a plural s, which the short names "ms" and "ns" do not have.
     unit = unit.removesuffix("s") if len(unit) > 3 else unit
-    if unit in _YEARS:
-        return count * _YEARS[unit] * year_days * _DAY
-    return count * _SECONDS[unit] if unit in _SECONDS else None
+    if unit in _YEARS_PER_UNIT:
+        return count * _YEARS_PER_UNIT[unit] * year_days * _SECONDS_PER_DAY
+    return count * _SECONDS_PER_UNIT[unit] if unit in _SECONDS_PER_UNIT else None
 
 
 def to_times(array: Array, name: str) -> Times | None:
@@ -101,14 +104,14 @@ def to_times(array: Array, name: str) -> Times | None:
         return None
     mask = np.ma.getmaskarray(array)
     data = np.ma.getdata(array)
-    year_days = _JULIAN_YEAR
+    year_days = _JULIAN_YEAR_DAYS
     if data.dtype.kind == "O":
         items = [None if is_missing(item) else item for item in array.ravel().tolist()]
         calendars = {getattr(item, "calendar", "") for item in items if item is not None}
         if len(calendars) > 1:
             listed = ", ".join(sorted(calendar or "Python's" for calendar in calendars))
             raise ValueError(f"{name} mixes the calendars {listed}; convert the dates to one")
-        year_days = Fraction(_CALENDAR_YEARS.get(calendars.pop(), _JULIAN_YEAR))
+        year_days = Fraction(_DAYS_PER_YEAR.get(calendars.pop(), _JULIAN_YEAR_DAYS))
         data = np.array([_since_1970(item, name) for item in items]).reshape(array.shape)
         mask = np.reshape([item is None for item in items], array.shape)
     if data.dtype.kind == "M" and np.datetime_data(data.dtype)[0] in "YM":
@@ -155,7 +158,10 @@ def to_seconds(array: Array, name: str) -> Array:
 
 
 def months_of(values: Any, season: str) -> NDArray[np.int64]:
-    """Count the months of the times, in their own zone, from some January. Missing ones get -1."""
+    """Number the month of each time, in its own zone, so that 0, 12, 24, ... are Januaries.
+
+    A missing time gets -1, and no other is negative.
+    """
     values = collected(values)
     if library_of(values) in TABLE_LIBRARIES:
         series = to_series(values)
