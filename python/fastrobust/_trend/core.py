@@ -18,15 +18,16 @@ Autocorrelation: TypeAlias = Literal["hamed-rao", "prewhiten", "hirsch-slack"] |
 Alternative: TypeAlias = Literal["two-sided", "greater", "less"]
 
 WIDTH = len(_native.TREND_FIELDS)
-"""The values that the core writes for each series."""
+"""The number of values that the core writes for each series."""
 
-FIELDS = {name: at for at, name in enumerate(_native.TREND_FIELDS) if name != "status"}
+FIELDS = {name: index for index, name in enumerate(_native.TREND_FIELDS) if name != "status"}
+"""The public fields, each with its position among those values."""
 
 _STATUS = _native.TREND_FIELDS.index("status")
 
 _MONTHS_PER_SEASON = {"month": 1, "quarter": 3}
 
-_REFUSALS = {
+_STATUS_ERRORS = {
     _native.TREND_STATUSES.index("repeated x"): (
         "x has repeated values, so the rows have no order in which to count lags or a period; "
         "take the median at each x first, or give season as 'month' or as labels"
@@ -45,9 +46,12 @@ class TrendOptions:
     alternative: str
     autocorrelation: str | None
     quantile: float
+    """The normal quantile for the slope's interval."""
     min_count: int
     period: int | None = None
+    """The number of seasons in a cycle."""
     per: float = 1.0
+    """The steps of x in the slope's unit of time."""
 
     def as_given(self, **others: Any) -> dict[str, Any]:
         """Return the options that a result records."""
@@ -79,18 +83,18 @@ def check_options(
             "autocorrelation='hirsch-slack' goes with season; without seasons, use 'prewhiten'"
         )
     return TrendOptions(
-        alternative,
-        autocorrelation,
-        normal_quantile(1 - check_level("confidence", confidence)),
-        check_count("min_count", min_count, 0),
-        check_count("season", season, 1) if isinstance(season, Number) else None,
+        alternative=alternative,
+        autocorrelation=autocorrelation,
+        quantile=normal_quantile(1 - check_level("confidence", confidence)),
+        min_count=check_count("min_count", min_count, 0),
+        period=check_count("season", season, 1) if isinstance(season, Number) else None,
     )
 
 
 def numeric_x(
     x: Any, per: Any, options: TrendOptions, name: str = "x"
 ) -> tuple[Array | None, TrendOptions]:
-    """Return x as numbers, and the options with the number of those in a unit of `per`."""
+    """Return x as numbers. For times, the options gain the steps of x that make up `per`."""
     array = None if x is None else to_array(x, name)
     times = None if array is None else to_times(array, name)
     if times is None:
@@ -105,21 +109,22 @@ def numeric_x(
         raise ValueError(
             f"{name} holds times, so the slope needs a unit; pass per, such as per='year'"
         )
-    steps, per_steps = times.counted_for(per)
+    steps, per_steps = times.in_steps(per)
     return steps, replace(options, per=per_steps)
 
 
 def read_seasons(
     season: Any, x: Any, rows: int, options: TrendOptions, labels_named: Callable[[str], Any]
 ) -> tuple[Array | None, TrendOptions]:
-    """Return a number per row, unless there are no seasons or only a period. Negative is missing.
+    """Return the season of each row as a number, which is negative where it is missing.
 
-    Calendar seasons are numbered on through the years, and the options get their period.
+    That is None if there are no seasons, or only a period. Calendar seasons keep counting from one
+    year to the next, and the options gain the number of them in a year.
     """
     if season is None or isinstance(season, Number):
         return None, options
     labels = labels_named(season) if isinstance(season, str) else season
-    # Dates that are called "month" are an x, and no labels.
+    # A column called "month" or "quarter" that holds dates is the time axis, and not labels.
     if labels is not None and labels is not season and season in _MONTHS_PER_SEASON:
         labels = None if holds_times(to_array(labels, "season")) else labels
     if not isinstance(season, str) or (labels is not None and season != "month"):
@@ -137,7 +142,7 @@ def read_seasons(
 
 
 def _check_calendar_months(codes: Array, months: Array) -> None:
-    """Refuse labels called "month" unless they pair off with the calendar months of x."""
+    """Refuse labels called "month" unless they match the calendar months of x one to one."""
     pairs = np.stack([codes, np.where(months < 0, -1, months % 12)])
     pairs = np.unique(pairs[:, (pairs >= 0).all(axis=0)], axis=1)
     if any(len(set(side)) < len(side) for side in pairs):
@@ -167,17 +172,21 @@ def _label_codes(season: Any, rows: int) -> Array:
 def trends_along(
     y: Array, x: Array | None, axis: int, options: TrendOptions, seasons: Array | None, run: Run
 ) -> Floats:
-    """Return y's shape with an axis of length 1, and the results along a new last axis."""
+    """Return the results along a new last axis. The axis of the series stays, with length 1."""
     rows = along_axis(options.run, WIDTH, y, match_x(x, y, axis), axis, run, seasons)
     return rows[(slice(None),) * axis + (None,)]
 
 
 def split_fields(rows: Any) -> dict[str, Any]:
-    """Name the results along the last axis. It is an error if the calendar allowed none of them."""
+    """Name the results along the last axis.
+
+    If no series has a trend, and the cause is repeated x or seasons without cycles, raise an error.
+    """
+    # A status of 0 means that a trend was found.
     if isinstance(rows, np.ndarray) and (statuses := rows[..., _STATUS]).all():
-        for status, message in _REFUSALS.items():
+        for status, message in _STATUS_ERRORS.items():
             if (statuses == status).any():
                 raise ValueError(message)
-    fields = {name: rows[..., at] for name, at in FIELDS.items()}
+    fields = {name: rows[..., index] for name, index in FIELDS.items()}
     fields["n"] = fields["n"].astype(np.int64)
     return fields

@@ -90,10 +90,10 @@ def grouped_trend(
     is_listed = isinstance(y, (list, tuple))
     needed = None if isinstance(season, str) else [*variables, x, *as_names("by", by)]
     table = Table(collected(frame, needed))
-    added = [*FIELDS, *(["variable"] if is_listed else [])]
-    if window is not None and x in added:
+    result_names = [*FIELDS, *(["variable"] if is_listed else [])]
+    if window is not None and x in result_names:
         raise ValueError(f"x={x!r} is also the name of a result column; rename it first")
-    groups = Groups(table, by, added if window is None else [*added, x])
+    groups = Groups(table, by, result_names if window is None else [*result_names, x])
 
     def labels_named(name: str) -> Any:
         return table.column("season", name) if name in table.names else None
@@ -105,35 +105,43 @@ def grouped_trend(
     assert steps is not None
     seasons, options = read_seasons(season, x_column, table.rows, options, labels_named)
 
+    # A series is a group, or else one window of a group.
     order: Any = slice(None)
     layout: Layout = GroupLayout(groups.of_row, groups.count)
-    owners = np.arange(groups.count)
+    group_of_series = np.arange(groups.count)
     if window is not None:
         order = order_by(steps, groups.of_row)
         layout = _windows(window, check_step(step), times, order, groups.of_row[order])
         last_rows = order[layout.ends - 1]
-        owners = groups.of_row[last_rows]
-    rows = np.empty((len(columns), len(owners), WIDTH))
+        group_of_series = groups.of_row[last_rows]
+    rows = np.empty((len(columns), len(group_of_series), WIDTH))
     ordered_x = to_column(steps[order])
     seasons = None if seasons is None else seasons[order]
     with running(n_jobs, verbose, "grouped_trend", "series") as run:
         for values, out in zip(columns, rows, strict=True):
             options.run(SeriesTable(to_column(values[order]), ordered_x, layout, seasons), out, run)
 
-    picked = np.argsort(np.tile(owners, len(columns)), kind="stable")
-    variable, series = np.divmod(picked, max(len(owners), 1))
-    result = groups.key_columns(owners[series])
+    # The results lie variable by variable, and the table lists them group by group.
+    output_order = np.argsort(np.tile(group_of_series, len(columns)), kind="stable")
+    variable, series = np.divmod(output_order, max(len(group_of_series), 1))
+    result = groups.key_columns(group_of_series[series])
     if is_listed:
-        result["variable"] = np.array(variables, object if table.library == "pandas" else str)[
-            variable
-        ]
+        names = np.array(variables, object if table.library == "pandas" else str)
+        result["variable"] = names[variable]
     if window is not None:
         result[x] = take(x_column, last_rows[series])
-    return table.build(result | split_fields(np.asfortranarray(rows.reshape(-1, WIDTH)[picked])))
+    return table.build(
+        result | split_fields(np.asfortranarray(rows.reshape(-1, WIDTH)[output_order]))
+    )
 
 
 def _windows(window: Any, step: int, times: Array, order: Array, groups: Array) -> WindowLayout:
-    """Return the starts and ends of the windows, as places in an order with ascending `groups`."""
-    firsts = np.searchsorted(groups, groups).astype(np.int64)
-    lasts = np.flatnonzero((np.arange(len(order)) - firsts) % step == 0).astype(np.int64)
-    return WindowLayout(starts=window_starts(window, times, order, firsts)[lasts], ends=lasts + 1)
+    """Return the windows, as positions in `order`. `groups` has the group at each position."""
+    group_starts = np.searchsorted(groups, groups).astype(np.int64)
+    last_positions = np.flatnonzero((np.arange(len(order)) - group_starts) % step == 0).astype(
+        np.int64
+    )
+    return WindowLayout(
+        starts=window_starts(window, times, order, group_starts)[last_positions],
+        ends=last_positions + 1,
+    )

@@ -12,7 +12,10 @@ from .._input.containers import is_lazy, to_values
 from .core import WIDTH, TrendOptions, numeric_x, trends_along
 
 _CHUNK_BYTES = 2**25
-"""Chunks that gain the whole time axis shrink along the others to this, to spare the workers."""
+"""The largest chunk after the time axis has been joined, for which the other axes are cut finer.
+
+Chosen as a quarter of Dask's default, since a worker holds several chunks while it joins them.
+"""
 
 
 def lazy_trends(
@@ -30,6 +33,7 @@ def lazy_trends(
     dask_array: Any = dask.array
     if np.isnan(y.shape).any():
         raise ValueError("y has chunks of unknown size; call y.compute_chunk_sizes() first")
+    # Empty stand-ins raise any error about a dtype or a shape now, and not at compute time.
     to_values(np.empty(0, y.dtype), "y")
     if y.numblocks[axis] > 1:
         joined = {dimension: -1 if dimension == axis else "auto" for dimension in range(y.ndim)}
@@ -37,7 +41,7 @@ def lazy_trends(
     # Dask runs chunks side by side already.
     run = Run(1 if n_jobs is None and y.npartitions > 1 else n_jobs)
 
-    # What the caller does to x later must not reach the result.
+    # Copy x, in case the caller changes it before the result is computed.
     x = x if x is None or (is_lazy(x) and x.ndim > 1) else to_array(x, "x").copy()
     if x is not None and x.ndim > 1:
         match_x(np.broadcast_to(0.0, x.shape), y, axis)

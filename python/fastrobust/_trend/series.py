@@ -42,7 +42,7 @@ def trend(
     y : array_like, table, DataArray, Dataset or Dask array
         The values, with any number of dimensions. Durations count in seconds.
     x : array_like, optional
-        Numbers, dates or durations, in any order: one for each place along the axis, or for each
+        Numbers, dates or durations, in any order: one for each step along the axis, or for each
         value of `y`. Or the name of a column or coordinate of `y`. By default the pandas
         index, the xarray coordinate, or else 0, 1, 2, ...
     axis : int, default=0
@@ -133,4 +133,4 @@ def trend(
         return split_fields(rows[(slice(None),) * axis + (0,)])
 
     given = checked.as_given(per=per, season=season, confidence=confidence)
-    return in_container(find, y, x, axis, dim, None, given)
+    return in_container(find, y, x, axis=axis, dim=dim, window_ends=None, options=given)

@@ -42,7 +42,7 @@ def rolling_trend(
     x : array_like of shape (n,), optional
         Numbers, dates or durations, as in `trend`.
     window : int or duration
-        So many rows as stored, ending with this one. Or a duration such as "30D": the rows in
+        A number of rows as stored, ending with this one. Or a duration such as "30D": the rows in
         ``(x - window, x]``, in whatever order they are stored. Both are as in pandas.
     step : int, optional
         Only the windows that end at rows 0, `step`, 2 `step`, ..., as in pandas.
@@ -66,7 +66,7 @@ def rolling_trend(
     array([nan, nan, 1. , 1. , 1.5, 2. , 2. ])
     """
     checked = check_options(alternative, confidence, min_count, autocorrelation)
-    kept = slice(None, None, check_step(step))
+    window_ends = slice(None, None, check_step(step))
 
     def find(series: Container) -> dict[str, Any]:
         times = None if series.x is None else to_array(series.x, series.x_name)
@@ -74,25 +74,28 @@ def rolling_trend(
         steps = match_x(steps, np.empty(series.length, bool), 0)
         order = np.arange(series.length) if is_count(window) else order_by(steps)
         starts = window_starts(window, times, order, np.zeros(series.length, np.int64))
-        lasts = np.argsort(order)[kept]
+        last_positions = np.argsort(order)[window_ends]
 
         def roll(y: Any, x: Array) -> Floats:
             # All series go end to end, so that one call finds every window.
             y = np.moveaxis(to_values(y, "y"), series.axis, -1)[..., order]
             offsets = series.length * np.arange(math.prod(y.shape[:-1]), dtype=np.int64)[:, None]
             layout = WindowLayout(
-                starts=(offsets + starts[lasts]).ravel(), ends=(offsets + lasts + 1).ravel()
+                starts=(offsets + starts[last_positions]).ravel(),
+                ends=(offsets + last_positions + 1).ravel(),
             )
             rows = np.empty((len(layout.starts), WIDTH))
             with running(n_jobs, verbose, "rolling_trend", "windows") as run:
                 x_column = to_column(np.tile(x[order], len(offsets)))
                 options.run(SeriesTable(to_column(y), x_column, layout), rows, run)
-            return np.moveaxis(rows.reshape(*y.shape[:-1], len(lasts), WIDTH), -2, series.axis)
+            return np.moveaxis(
+                rows.reshape(*y.shape[:-1], len(last_positions), WIDTH), -2, series.axis
+            )
 
         return split_fields(series.apply(roll, steps))
 
     given = checked.as_given(per=per, confidence=confidence, window=window, step=step)
-    return in_container(find, y, x, axis, dim, kept, given)
+    return in_container(find, y, x, axis=axis, dim=dim, window_ends=window_ends, options=given)
 
 
 def check_step(step: Any) -> int:
@@ -110,26 +113,32 @@ def order_by(x: Array, *groups: Array) -> Array:
     return np.lexsort((np.ma.filled(x, 0), np.ma.getmaskarray(x), *groups))
 
 
-def window_starts(window: Any, x: Array | None, order: Array, firsts: Array) -> Array:
-    """Return where the window starts that ends at each place in an order of the rows.
+def window_starts(window: Any, x: Array | None, order: Array, group_starts: Array) -> Array:
+    """Return, for each position in `order`, the position at which its window starts.
 
-    `firsts` has the first place of each place's group. A duration needs the order of `order_by`.
+    `group_starts` has, for each position, the first position of its group. For a duration, `order`
+    must come from `order_by`.
     """
-    places = np.arange(len(order), dtype=np.int64)
+    positions = np.arange(len(order), dtype=np.int64)
     if is_count(window):
-        return np.maximum(places + 1 - min(check_count("window", window, 1), len(order)), firsts)
+        length = min(check_count("window", window, 1), len(order))
+        return np.maximum(positions + 1 - length, group_starts)
     times = None if x is None else to_times(x, "x")
     if times is None:
         raise ValueError(f"window={window!r} needs an x of times; otherwise give a number of rows")
     missing = np.ma.getmaskarray(times.ticks)[order]
     ticks = np.ma.getdata(times.ticks)[order]
-    # Unsigned ticks from the earliest time cannot overflow when the window is taken off.
+    # Unsigned ticks from the earliest time cannot overflow when the window is subtracted.
     ticks = (ticks - ticks[~missing].min(initial=2**63 - 1)).astype(np.uint64)
-    reach = np.uint64(min(math.ceil(times.ticks_in(window, "window")) - 1, 2**64 - 1))
-    # The rank of a time, after the group, makes one ascending key for all rows.
-    levels, ranks = np.unique(ticks, return_inverse=True)
-    earliest = np.searchsorted(levels, levels - np.minimum(levels, reach))[ranks]
-    bases = firsts * (len(levels) + 1)
-    starts = np.searchsorted(bases + np.where(missing, len(levels), ranks), bases + earliest)
-    # A row without a time is a window of its own, and an empty one.
-    return np.where(missing, places, starts)
+    # A window is open at its start, so its oldest row is less than a full duration old.
+    max_age = np.uint64(min(math.ceil(times.ticks_in(window, "window")) - 1, 2**64 - 1))
+
+    # Each row gets a key from its group and then the rank of its time. The keys ascend, so one
+    # binary search finds the starts in all groups.
+    distinct, ranks = np.unique(ticks, return_inverse=True)
+    oldest_ranks = np.searchsorted(distinct, distinct - np.minimum(distinct, max_age))[ranks]
+    group_keys = group_starts * (len(distinct) + 1)
+    keys = group_keys + np.where(missing, len(distinct), ranks)
+    starts = np.searchsorted(keys, group_keys + oldest_ranks)
+    # A row without a time is a window of its own, which holds no complete point.
+    return np.where(missing, positions, starts)
