@@ -10,13 +10,22 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_POINTS = 20_000
-"""More markers than this only fill the same pixels again."""
+"""Chosen by eye, as are the next. More markers than this only fill the same pixels again."""
 
 _FEWEST_POINTS = 2_000
 """A rare class is thinned no further than this, so that it still shows."""
 
 _VIEW_SPREADS = 150
 """Values beyond this many median deviations, such as fill values, stay out of view."""
+
+
+_UNCROWDED_POINTS = 300
+"""Beyond this many points, markers shrink and fade by these powers of the crowding."""
+_SIZE_POWER = 0.25
+_ALPHA_POWER = 0.2
+
+_RASTER_CROWDING = 10
+"""Beyond this crowding the markers become one image, which keeps a PDF or SVG small."""
 
 
 def name_of(values: Any, default: str) -> str:
@@ -27,37 +36,37 @@ def name_of(values: Any, default: str) -> str:
 
 
 def in_view(values: Array) -> Array:
-    """Mark the values that are neither missing nor wild."""
+    """Mark the values that are neither missing nor so far out that they would hide the rest."""
     if values.dtype.kind == "M":
         return np.asarray(~np.isnat(values))
     known = values[~np.isnan(values)]
     if not known.size:
         return np.zeros(len(values), dtype=bool)
-    probe = (
+    sample = (
         np.random.default_rng(0).choice(known, _FEWEST_POINTS)
         if len(known) > _FEWEST_POINTS
         else known
     )
-    distances = np.abs(probe - np.median(probe))
+    distances = np.abs(sample - np.median(sample))
     spread = np.median(distances) or np.inf
-    is_near: Array = np.abs(values - np.median(probe)) <= _VIEW_SPREADS * spread
+    is_near: Array = np.abs(values - np.median(sample)) <= _VIEW_SPREADS * spread
     return is_near
 
 
 def draw_points(
-    ax: "Axes", across: Array, values: Array, classes: list[tuple[str, str, Any]], shown: Array
+    ax: "Axes", x: Array, values: Array, classes: list[tuple[str, str, Any]], shown: Array
 ) -> None:
     """Draw each class, which is a name, a colour and a mask. Large ones are thinned at random."""
     share = min(1, _MOST_POINTS / max(len(values), 1))
-    crowding = max(1, min(len(values), _MOST_POINTS) / 300)
+    crowding = max(1, min(len(values), _MOST_POINTS) / _UNCROWDED_POINTS)
     style: dict[str, Any] = {
-        "markersize": 5 / crowding**0.25,
-        "alpha": 0.8 / crowding**0.2,
+        "markersize": 5 / crowding**_SIZE_POWER,
+        "alpha": 0.8 / crowding**_ALPHA_POWER,
         "markeredgewidth": 0,
     }
-    for name, colour, members in classes:
-        rows = np.flatnonzero(members & shown)
-        total = int(members.sum())
+    for name, colour, mask in classes:
+        rows = np.flatnonzero(mask & shown)
+        total = int(mask.sum())
         label = (
             f"{name} ({total:,})"
             if len(rows) == total
@@ -67,34 +76,34 @@ def draw_points(
         if len(rows) > count:
             rows = np.random.default_rng(0).choice(rows, count, replace=False)
         ax.plot(
-            across[rows],
+            x[rows],
             values[rows],
             "o",
             color=colour,
             label=label,
-            rasterized=crowding > 10,
+            rasterized=crowding > _RASTER_CROWDING,
             **style,
         )
 
 
-def along(across: Array, shown: Array) -> Array:
+def along(x: Array, shown: Array) -> Array:
     """Return enough of the shown rows to draw a curve through, from left to right."""
     rows = np.flatnonzero(shown)
     if len(rows):
-        ends = rows[[across[rows].argmin(), across[rows].argmax()]]
+        ends = rows[[x[rows].argmin(), x[rows].argmax()]]
         rows = np.append(rows[:: max(1, len(rows) // _FEWEST_POINTS)], ends)
-    return rows[np.argsort(across[rows])]
+    return rows[np.argsort(x[rows])]
 
 
-def draw_fit(ax: "Axes", across: Array, curve: Array, *, in_legend: bool = True) -> None:
+def draw_fit(ax: "Axes", x: Array, curve: Array, *, in_legend: bool = True) -> None:
     """Draw a fitted curve, under the label that `finish` replaces with its equation."""
-    ax.plot(across, curve, color="black", linewidth=1.5, label="fit" if in_legend else None)
+    ax.plot(x, curve, color="black", linewidth=1.5, label="fit" if in_legend else None)
 
 
-def draw_band(ax: "Axes", across: Array, limits: Any, label: str) -> None:
+def draw_band(ax: "Axes", x: Array, limits: Any, label: str) -> None:
     """Shade between two curves, unless they are infinite."""
     if np.isfinite(limits).all():
-        ax.fill_between(across, *limits, color="black", alpha=0.1, linewidth=0, label=label)
+        ax.fill_between(x, *limits, color="black", alpha=0.1, linewidth=0, label=label)
 
 
 def finish(ax: "Axes", names: list[str], equation: str = "fit") -> None:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
-    """Draw the points by whether a shape holds them, and each shape."""
+    """Draw each shape, and the points as inliers or others."""
     for shape in shapes:
         if not (isinstance(shape, Circle) or (isinstance(shape, Line) and len(shape.point) == 2)):
             raise TypeError(
@@ -23,8 +23,8 @@ def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
     points = np.column_stack([x, y])
     shown = in_view(x) & in_view(y)
     masks = [shape.distance(points) <= shape.threshold for shape in shapes]
-    is_held = np.any([np.zeros(len(x), bool), *masks], axis=0)
-    classes = [("inliers", "C0", is_held), ("others", "C1", ~is_held & ~np.isnan(x + y))]
+    is_inlier = np.any([np.zeros(len(x), bool), *masks], axis=0)
+    classes = [("inliers", "C0", is_inlier), ("others", "C1", ~is_inlier & ~np.isnan(x + y))]
     draw_points(ax, x, y, classes, shown)
     extent = ax.dataLim.frozen()
     for shape, mask in zip(shapes, masks, strict=True):
@@ -32,8 +32,10 @@ def draw_shapes(ax: "Axes", shapes: list[Any], x: Array, y: Array) -> None:
             angles = np.linspace(0, 2 * np.pi, 200)
             curve = shape.center + shape.radius * np.column_stack([np.cos(angles), np.sin(angles)])
         else:
-            places = np.append((points[mask & shown] - shape.point) @ shape.direction, 0)
-            curve = shape.point + np.outer([places.min(), places.max()], shape.direction)
+            distances_along = np.append((points[mask & shown] - shape.point) @ shape.direction, 0)
+            curve = shape.point + np.outer(
+                [distances_along.min(), distances_along.max()], shape.direction
+            )
         draw_fit(ax, *curve.T, in_legend=shape is shapes[0])
     # The view is that of the points, however large the circle through a short arc.
     ax.dataLim.set(extent)

@@ -14,7 +14,7 @@ from .._input.arrays import Array, is_native, to_floats, to_real
 from .._options import UNLIMITED, check_count, check_number, running, seed_from
 
 _DEFAULT_TRIALS = 50_000
-"""Enough for a plane with 5% of the points, at the default `stop_probability`."""
+"""Derived: a plane with 5% of the points takes about ln(1000) / 0.05³ trials to find."""
 
 
 class ShapeOptions(NamedTuple):
@@ -24,13 +24,14 @@ class ShapeOptions(NamedTuple):
     threshold: float | None
     direction: list[float] | None
     min_cosine: float
-    """Of the angle between the shape's axis and `direction`."""
+    """The least cosine of the angle between the shape's axis and `direction`."""
     min_radius: float
     max_radius: float
     max_trials: int
     stop_probability: float
     seed: int
     epsilon: float
+    """The machine epsilon of the points' dtype."""
 
 
 class Figure(NamedTuple):
@@ -58,7 +59,7 @@ class Shape:
 
     @staticmethod
     def _fields(point: Array, axis: Array, radius: float) -> dict[str, Any]:
-        """Name the core's parts."""
+        """Return the fields of this class, from the core's description of a shape."""
         raise NotImplementedError
 
     def _parts(self) -> tuple[Array, Array, float]:
@@ -94,11 +95,11 @@ class Shape:
         """
         # This refuses the options of other shapes, as `fit` would.
         signature(cls.fit).bind(points, **options)  # type: ignore[attr-defined]
-        most = UNLIMITED if max_shapes is None else check_count("max_shapes", max_shapes, 0)
-        least = 0 if min_points is None else check_count("min_points", min_points, 0)
+        max_shapes = UNLIMITED if max_shapes is None else check_count("max_shapes", max_shapes, 0)
+        min_points = 0 if min_points is None else check_count("min_points", min_points, 0)
 
         def find(matrix: Any, checked: ShapeOptions, run: Run) -> list[_native.ShapeReport]:
-            return _native.find_all_shapes(matrix, checked, most, least, run)
+            return _native.find_all_shapes(matrix, checked, max_shapes, min_points, run)
 
         return cls._search(points, find, **options)
 
@@ -118,7 +119,9 @@ class Shape:
         point, axis, radius = self._parts()
         points = _read_points(points, (len(point),), type(self).__name__)
         out = np.empty(len(points))
-        figure = Figure(self._KIND, _in_space(point), _in_space(axis), radius)
+        figure = Figure(
+            kind=self._KIND, point=_pad_to_3d(point), axis=_pad_to_3d(axis), radius=radius
+        )
         _native.shape_distances(to_matrix(points), figure, out, Run())
         return out
 
@@ -171,12 +174,15 @@ class Shape:
             epsilon=float(np.finfo(points.dtype).eps),
         )
         with running(n_jobs, verbose, cls.__name__, "trials") as run:
-            return [cls._of(found, dimensions) for found in find(to_matrix(points), options, run)]
+            return [
+                cls._from_report(found, dimensions)
+                for found in find(to_matrix(points), options, run)
+            ]
 
     @classmethod
-    def _of(cls, found: _native.ShapeReport, dimensions: int) -> Self:
+    def _from_report(cls, found: _native.ShapeReport, dimensions: int) -> Self:
         axis = np.array(found.axis[:dimensions])
-        # Adding zero turns -0 into 0.
+        # Make the largest entry positive. Adding zero turns -0 into 0.
         axis = axis * np.sign(axis[np.abs(axis).argmax()]) + 0.0
         return cls(
             **cls._fields(np.array(found.point[:dimensions]), axis, found.radius),
@@ -186,7 +192,7 @@ class Shape:
         )
 
 
-def _in_space(vector: Any) -> list[float]:
+def _pad_to_3d(vector: Any) -> list[float]:
     return [*map(float, vector), 0.0, 0.0, 0.0][:3]
 
 
@@ -211,7 +217,7 @@ def _check_direction(direction: Any, dimensions: int) -> list[float]:
         raise ValueError(
             f"direction must be {dimensions} finite numbers, not all 0; got {direction!r:.60}"
         )
-    return _in_space(vector / length)
+    return _pad_to_3d(vector / length)
 
 
 def _check_radius(radius: Any) -> tuple[float, float]:
