@@ -11,6 +11,7 @@ from scenarios import RANSAC_CASES, error_ratios, make_problem
 from sklearn.linear_model import RANSACRegressor, TheilSenRegressor
 
 Case = tuple[str, float, str]
+"""The kind of outliers, their share, and the kind of columns."""
 
 HARD_CASES = [
     ("scatter", 0.6),
@@ -38,18 +39,21 @@ def compare(
     peer_size: tuple[int, int],
     seeds: int,
 ) -> None:
+    def cell(estimator: Callable, size: tuple[int, int], case: Case) -> str:
+        kind, share, columns = case
+        problems = [make_problem(kind, share, *size, seed, columns) for seed in range(seeds)]
+        return "{:.3g} ({:.2g})".format(*error_ratios(estimator, problems))
+
     def lines() -> Iterator[list[str]]:
-        for kind, share, columns in cases:
-            cells = []
-            for estimator, size in [*((ours, size) for size in sizes), (peer, peer_size)]:
-                if share > 0.5 and size[1] > 1:
-                    size = (size[0], 1) if estimator is peer else None
-                problems = size and [
-                    make_problem(kind, share, *size, seed, columns) for seed in range(seeds)
-                ]
-                cells.append(
-                    "{:.3g} ({:.2g})".format(*error_ratios(estimator, problems)) if size else ""
-                )
+        for case in cases:
+            kind, share, columns = case
+            # Where the inliers are a minority, only problems of one feature are run.
+            is_minority = share > 0.5
+            cells = [
+                "" if is_minority and features > 1 else cell(ours, (rows, features), case)
+                for rows, features in sizes
+            ]
+            cells.append(cell(peer, (peer_size[0], 1) if is_minority else peer_size, case))
             yield [f"{kind} {share:.0%}" if share else kind, columns, *cells]
 
     names = [f"{rows:,} x {features}" for rows, features in [*sizes, peer_size]]

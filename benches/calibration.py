@@ -26,8 +26,8 @@ SERIES = 4000
 def red_noise(rng: Rng, days: np.ndarray, rho: float, series: int = SERIES) -> np.ndarray:
     """Return noise of variance 1, with the correlation `rho` between values a month apart."""
     values = rng.normal(size=(len(days), series))
-    for row, link in enumerate(rho ** (np.diff(days) / MONTH), 1):
-        values[row] = link * values[row - 1] + np.sqrt(1 - link**2) * values[row]
+    for row, correlation in enumerate(rho ** (np.diff(days) / MONTH), 1):
+        values[row] = correlation * values[row - 1] + np.sqrt(1 - correlation**2) * values[row]
     return values
 
 
@@ -38,9 +38,9 @@ def _monthly(years: int) -> np.ndarray:
 
 def records(rng: Rng, series: int = SERIES) -> Iterator[tuple[str, np.ndarray, np.ndarray, dict]]:
     """Yield trendless records: a name, the days, the values, and the options that suit them."""
-    white = {"autocorrelation": "prewhiten"}
+    prewhitened = {"autocorrelation": "prewhiten"}
     seasonal = {"season": "month"}
-    both = seasonal | {"autocorrelation": "hirsch-slack"}
+    seasonal_correlated = seasonal | {"autocorrelation": "hirsch-slack"}
 
     def noise(days: np.ndarray, rho: float = 0.6, missing: float = 0) -> np.ndarray:
         values = red_noise(rng, days, rho, series)
@@ -53,29 +53,39 @@ def records(rng: Rng, series: int = SERIES) -> Iterator[tuple[str, np.ndarray, n
     short = _monthly(4)[:40]
     daily = np.arange(3652)
     yield "180 months, independent", days, noise(days, 0), {}
-    yield "180 months", days, noise(days), white
-    yield "40 months", short, noise(short), white
-    yield "30% gaps", days, noise(days, missing=0.3), white
-    yield "30% gaps, correlation 0.8", days, noise(days, 0.8, 0.3), white
+    yield "180 months", days, noise(days), prewhitened
+    yield "40 months", short, noise(short), prewhitened
+    yield "30% gaps", days, noise(days, missing=0.3), prewhitened
+    yield "30% gaps, correlation 0.8", days, noise(days, 0.8, 0.3), prewhitened
     jittered = days + rng.integers(-12, 13, len(days))
-    yield "dates jittered by 12 days", jittered, noise(jittered), white
+    yield "dates jittered by 12 days", jittered, noise(jittered), prewhitened
     faster = np.concatenate([_monthly(10), 3652 + np.arange(365)])
-    yield "120 months, then 365 days", faster, noise(faster), white
+    yield "120 months, then 365 days", faster, noise(faster), prewhitened
     padded = np.full((days[59] + 1, series), np.nan)
     padded[days[:60]] = noise(days[:60])
-    yield "60 months on a daily index", np.arange(len(padded)), padded, white
+    yield "60 months on a daily index", np.arange(len(padded)), padded, prewhitened
     spiked = noise(days)
     spiked[rng.integers(len(days), size=series), np.arange(series)] = 1000
-    yield "one spike of 1,000", days, spiked, white
-    five = daily[:1826]
-    yield "5 years of days, a cycle, independent", five, noise(five, 0) + cycle(five), seasonal
-    yield "10 years of days, a cycle", daily, noise(daily) + cycle(daily), both
-    yield "180 months, a cycle", days, noise(days) + cycle(days), both
-    yield "180 months, a cycle, 30% gaps", days, noise(days, missing=0.3) + cycle(days), both
+    yield "one spike of 1,000", days, spiked, prewhitened
+    five_years = daily[:1826]
+    yield (
+        "5 years of days, a cycle, independent",
+        five_years,
+        noise(five_years, 0) + cycle(five_years),
+        seasonal,
+    )
+    yield "10 years of days, a cycle", daily, noise(daily) + cycle(daily), seasonal_correlated
+    yield "180 months, a cycle", days, noise(days) + cycle(days), seasonal_correlated
+    yield (
+        "180 months, a cycle, 30% gaps",
+        days,
+        noise(days, missing=0.3) + cycle(days),
+        seasonal_correlated,
+    )
 
 
 def calibrate(days: np.ndarray, noise: np.ndarray, **options: Any) -> list[float]:
-    """Return the share that rejects and that covers, and then both under a rise of 1.5 in all."""
+    """Return the share that rejects and that covers: without a trend, then with a rise of 1.5."""
     shares = []
     dates = days.astype("datetime64[D]")
     for slope in (0, 1.5 / np.ptp(days)):

@@ -36,6 +36,6 @@ def spoiled_plane(rng: Rng, X: Any, targets: tuple[int, ...] = ()) -> tuple[np.n
     """Return y with unit noise and 8% of its rows 10 to 50 off, and the plane's own values."""
     truth = X @ rng.normal(0, 3, (X.shape[1], *targets))
     errors = rng.uniform(10, 50, truth.shape) * rng.choice([-1, 1], truth.shape)
-    return truth + rng.normal(size=truth.shape) + (
-        errors.T * (rng.random(len(truth)) < 0.08)
-    ).T, truth
+    noise = rng.normal(size=truth.shape)
+    is_outlier = rng.random(len(truth)) < 0.08
+    return truth + noise + (errors.T * is_outlier).T, truth

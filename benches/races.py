@@ -62,12 +62,12 @@ def theil_sen_race(X: np.ndarray, y: np.ndarray, note: str = "", alone: bool = F
     if len(X) <= SCIKIT_LEARN_ROWS or X.shape[1] > 1:
         rivals["polars-statistics"] = partial(peers.polars_theil_sen, X, y)
     return Race(
-        "TheilSen.fit",
-        _shape(X, note),
-        lambda jobs: fr.TheilSen(n_jobs=jobs).fit(X, y).coef_,
-        rivals,
-        1.5,
-        {"robslopes": partial(_upper_median, X[:, 0], y)},
+        call="TheilSen.fit",
+        data=_shape(X, note),
+        ours=lambda jobs: fr.TheilSen(n_jobs=jobs).fit(X, y).coef_,
+        peers=rivals,
+        tolerance=1.5,
+        exact={"robslopes": partial(_upper_median, X[:, 0], y)},
     )
 
 
@@ -99,7 +99,13 @@ def awkward(rng: Rng) -> Iterator[Race]:
     }
     for note, data in kinds.items():
         yield theil_sen_race(*data, note, alone=True)
-    yield Race("np.argsort, for scale", _shape(X), lambda _: np.argsort(X[:, 0]), {}, 0)
+    yield Race(
+        call="np.argsort, for scale",
+        data=_shape(X),
+        ours=lambda _: np.argsort(X[:, 0]),
+        peers={},
+        tolerance=0,
+    )
 
 
 def _function_race(rng: Rng, name: str, rows: int, r_function: str, **options: Any) -> Race:
@@ -113,12 +119,12 @@ def _function_race(rng: Rng, name: str, rows: int, r_function: str, **options: A
     note = "".join(f", {value}" for value in options.values())
     tolerance = 0.2 if options.get("method") == "classical" else 20 / rows
     return Race(
-        name,
-        f"{rows:,}{note}",
-        lambda jobs: getattr(fr, name)(*arguments, n_jobs=jobs, **options).slope,
-        rivals,
-        tolerance,
-        {"robslopes": partial(_upper_median, x, y)} if name == "theilslopes" else {},
+        call=name,
+        data=f"{rows:,}{note}",
+        ours=lambda jobs: getattr(fr, name)(*arguments, n_jobs=jobs, **options).slope,
+        peers=rivals,
+        tolerance=tolerance,
+        exact={"robslopes": partial(_upper_median, x, y)} if name == "theilslopes" else {},
     )
 
 
@@ -142,11 +148,11 @@ def _ransac_race(
 
     rivals = {"scikit-learn": lambda: coef(RANSACRegressor(random_state=0, **options))}
     return Race(
-        "Ransac.fit",
-        _shape(X, note),
-        lambda jobs: coef(fr.Ransac(n_jobs=jobs, **options)),
-        rivals,
-        1.5,
+        call="Ransac.fit",
+        data=_shape(X, note),
+        ours=lambda jobs: coef(fr.Ransac(n_jobs=jobs, **options)),
+        peers=rivals,
+        tolerance=1.5,
     )
 
 
@@ -207,7 +213,11 @@ def options(rng: Rng) -> Iterator[Race]:
             )
         }
         yield Race(
-            "predict", _shape(X), lambda jobs, X=X, ours=ours: ours[jobs].predict(X), rivals, 5
+            call="predict",
+            data=_shape(X),
+            ours=lambda jobs, X=X, ours=ours: ours[jobs].predict(X),
+            peers=rivals,
+            tolerance=5,
         )
 
 
@@ -219,11 +229,11 @@ def _mm_race(X: np.ndarray, y: np.ndarray) -> Race:
     if len(y) < 10**6:
         rivals |= peers.in_r("robustbase", "coef(lmrob(y ~ x))[-1]", X, y, "lmrob")
     return Race(
-        "MMRegressor.fit",
-        _shape(X),
-        lambda jobs: fr.MMRegressor(n_jobs=jobs).fit(X, y).coef_,
-        rivals,
-        0.5,
+        call="MMRegressor.fit",
+        data=_shape(X),
+        ours=lambda jobs: fr.MMRegressor(n_jobs=jobs).fit(X, y).coef_,
+        peers=rivals,
+        tolerance=0.5,
     )
 
 
@@ -234,7 +244,7 @@ def _grouped_race(estimator: Any, flights: pd.DataFrame) -> Race:
 
     data = f"{flights.tailnum.nunique():,} planes, {type(estimator).__name__}"
     rivals = {"pandas with RLM": lambda: np.median(peers.rlm_by_plane(flights))}
-    return Race("grouped_fit", data, ours, rivals, 0.1)
+    return Race(call="grouped_fit", data=data, ours=ours, peers=rivals, tolerance=0.1)
 
 
 def analysis(rng: Rng) -> Iterator[Race]:
@@ -248,11 +258,11 @@ def analysis(rng: Rng) -> Iterator[Race]:
     x, y = (rng.lognormal(0, 0.5, 108) * rng.normal(1, 0.05, (2, 108))).round(2)
     call = 'mcreg(x, y, method.reg = "PaBa", nsamples = 1999)@para[2, 3]'
     yield Race(
-        "compare_methods",
-        "108 pairs, 1,999 resamples",
-        lambda jobs: fr.compare_methods(x, y, n_jobs=jobs).low_slope,
-        peers.in_r("mcr", call, x, y),
-        0.02,
+        call="compare_methods",
+        data="108 pairs, 1,999 resamples",
+        ours=lambda jobs: fr.compare_methods(x, y, n_jobs=jobs).low_slope,
+        peers=peers.in_r("mcr", call, x, y),
+        tolerance=0.02,
     )
 
 
@@ -264,8 +274,10 @@ def _shape_races(
 
     name = f"{shape.__name__}.{call}"
     data = f"{len(points):,} points"
-    yield Race(name, data, partial(ours, 0.03), rivals, 0.02)
-    yield Race(name, f"{data}, no threshold", partial(ours, None), {}, 0)
+    yield Race(call=name, data=data, ours=partial(ours, 0.03), peers=rivals, tolerance=0.02)
+    yield Race(
+        call=name, data=f"{data}, no threshold", ours=partial(ours, None), peers={}, tolerance=0
+    )
 
 
 def shapes(rng: Rng) -> Iterator[Race]:
@@ -293,7 +305,11 @@ def shapes(rng: Rng) -> Iterator[Race]:
 def _trend_race(cube: np.ndarray, note: str, rivals: dict[str, Callable], **options: Any) -> Race:
     data = f"{cube.shape[1]:,} series of {len(cube)}" + (f", {note}" if note else "")
     return Race(
-        "trend", data, lambda jobs: fr.trend(cube, n_jobs=jobs, **options).slope, rivals, 1e-6
+        call="trend",
+        data=data,
+        ours=lambda jobs: fr.trend(cube, n_jobs=jobs, **options).slope,
+        peers=rivals,
+        tolerance=1e-6,
     )
 
 
@@ -340,22 +356,22 @@ def trends(rng: Rng) -> Iterator[Race]:
         grouped = partial(fr.grouped_trend, frame, y="y", x="x", by="key")
         rivals = {"pandas with scipy": partial(peers.pandas_groups, table)}
         yield Race(
-            "grouped_trend",
-            f"10,000 groups of 20, {note}",
-            lambda jobs, grouped=grouped: grouped(n_jobs=jobs)["slope"],
-            rivals,
-            1e-9,
+            call="grouped_trend",
+            data=f"10,000 groups of 20, {note}",
+            ours=lambda jobs, grouped=grouped: grouped(n_jobs=jobs)["slope"],
+            peers=rivals,
+            tolerance=1e-9,
         )
     series = pd.Series(rng.normal(size=10_000))
     for window in (20, 100):
         rolling = partial(fr.rolling_trend, series, window=window, min_count=window)
         rivals = {"pandas with scipy": partial(peers.pandas_windows, series, window)}
         yield Race(
-            "rolling_trend",
-            f"10,000 windows of {window}",
-            lambda jobs, rolling=rolling: rolling(n_jobs=jobs)["slope"],
-            rivals,
-            1e-9,
+            call="rolling_trend",
+            data=f"10,000 windows of {window}",
+            ours=lambda jobs, rolling=rolling: rolling(n_jobs=jobs)["slope"],
+            peers=rivals,
+            tolerance=1e-9,
         )
 
 

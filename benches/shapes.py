@@ -35,11 +35,12 @@ def scan_errors(seed: int) -> tuple[int, float, float]:
 
 def round_errors(seed: int, count: int, dimensions: int) -> tuple[int, float, float]:
     """Return the shapes found, and the squared error beside that of the true inliers' fit."""
-    points, on_it = half_sphere(np.random.default_rng(seed), count, dimensions)
-    found = (Circle, Sphere)[dimensions - 2].find_all(points)
+    points, is_on_shape = half_sphere(np.random.default_rng(seed), count, dimensions)
+    shape = Circle if dimensions == 2 else Sphere
+    found = shape.find_all(points)
     truth = np.eye(dimensions + 1)[-1]
     best = optimize.least_squares(
-        lambda terms: np.linalg.norm(points[on_it] - terms[:-1], axis=1) - terms[-1], truth
+        lambda terms: np.linalg.norm(points[is_on_shape] - terms[:-1], axis=1) - terms[-1], truth
     ).x
     ours = np.append(found[0].center, found[0].radius)
     return len(found), np.sum((ours - truth) ** 2), np.sum((best - truth) ** 2)

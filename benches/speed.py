@@ -16,16 +16,19 @@ from scipy import stats
 from timing import mean_best_time
 
 DATA_SETS = 3
-"""Calls rotate through these, so that the processor cannot learn one's branches by heart."""
+"""Calls rotate through these, so that the processor cannot learn the branches of one."""
 
 
 def race_row(*variants: Race) -> list[str]:
     race = variants[0]
-    (alone, one_core), (answers, all_cores) = (
-        mean_best_time([partial(variant.ours, jobs) for variant in variants], 3 * DATA_SETS)
-        for jobs in (1, None)
-    )
-    np.testing.assert_array_equal(alone, answers)
+
+    def time_ours(jobs: int | None) -> tuple[list, float]:
+        calls = [partial(variant.ours, jobs) for variant in variants]
+        return mean_best_time(calls, least_runs=3 * DATA_SETS)
+
+    one_core_answers, one_core = time_ours(1)
+    answers, all_cores = time_ours(None)
+    np.testing.assert_array_equal(one_core_answers, answers)
     times = {}
     for name in race.peers:
         theirs, times[name] = mean_best_time([variant.peers[name] for variant in variants])

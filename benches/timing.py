@@ -36,6 +36,7 @@ def mean_best_time(
         answers[turn] = calls[turn]()
         seconds = time.perf_counter() - start
         if isinstance(answers[turn], Timed):
-            answers[turn], seconds = answers[turn].answer, answers[turn].seconds
+            seconds = answers[turn].seconds
+            answers[turn] = answers[turn].answer
         best[turn] = min(best.get(turn, seconds), seconds)
     return list(answers.values()), mean(best.values())
