@@ -158,7 +158,7 @@ def to_seconds(array: Array, name: str) -> Array:
 
 
 def months_of(values: Any, season: str) -> NDArray[np.int64]:
-    """Number the month of each time, in its own zone, so that 0, 12, 24, ... are Januaries.
+    """Return each time's month, in its own zone, counted so that 0, 12, 24, ... are Januaries.
 
     A missing time gets -1, and no other is negative.
     """

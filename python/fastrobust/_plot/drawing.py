@@ -9,8 +9,9 @@ from .._input.arrays import Array
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+# These constants are matters of taste. They change how a plot looks, and no result.
 _MOST_POINTS = 20_000
-"""Chosen by eye, as are the next. More markers than this only fill the same pixels again."""
+"""More markers than this only fill the same pixels again."""
 
 _FEWEST_POINTS = 2_000
 """A rare class is thinned no further than this, so that it still shows."""
