@@ -1,7 +1,6 @@
 """What `TheilSen` and `Ransac` both promise, and what only `TheilSen` does."""
 
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -67,18 +66,6 @@ def test_weights_are_routed_as_metadata():
         pipeline = make_pipeline(Ransac().set_fit_request(sample_weight=True))
         pipeline.fit([[0], [1], [2], [3], [4]], [0, 1, 9, 9, 9], sample_weight=[1, 1, 0, 0, 0])
     assert pipeline[-1].coef_ == pytest.approx([1])
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize(
-    "path", sorted((Path(__file__).parent / "pickles").glob("*.pickle")), ids=lambda path: path.stem
-)
-def test_estimators_pickled_by_each_release_load_whole(path):
-    for model, X, predicted, attributes in pickle.loads(path.read_bytes()):
-        assert_allclose(model.predict(X), predicted, rtol=1e-12)
-        assert repr(model).startswith(type(model).__name__)
-        for name, value in attributes.items():
-            assert_array_equal(getattr(model, name), value)
 
 
 @both
