@@ -11,7 +11,7 @@ use super::responses::Responses;
 use super::tile::{Rows, Tile, TileRows};
 use super::triangle::Triangle;
 use crate::Result;
-use crate::numeric::{GROWTH, Spread, bounded, zeroed_vec};
+use crate::numeric::{ROUNDING_GROWTH, Spread, bounded, zeroed_vec};
 use crate::parallel::{Context, vectorized};
 
 /// Rows of weight 0 can be skipped, but gathering the others is slower than reading in order. Skipping
@@ -207,11 +207,11 @@ impl Design<'_> {
             // The few values of a column that differ from its usual one may all be fill values, such as
             // 1e37. Their size is capped, so that they do not pass for a large rounding error.
             let step = if is_mostly_constant {
-                deviation.min(GROWTH * (1.0 + centre.abs()))
+                deviation.min(ROUNDING_GROWTH * (1.0 + centre.abs()))
             } else {
                 0.0
             };
-            let of_step = step * (4.0 * feature.epsilon + GROWTH * f64::EPSILON);
+            let of_step = step * (4.0 * feature.epsilon + ROUNDING_GROWTH * f64::EPSILON);
             terms[feature.column].abs() * (feature.spread.rounding(feature.epsilon) + of_step)
         };
         self.features.iter().map(share).sum()

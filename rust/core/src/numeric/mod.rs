@@ -18,7 +18,7 @@ pub use merge_sort::{leading_bits, sort_and_count_inversions};
 pub use minimise::minimise;
 pub use random::Random;
 pub use select::{median, order_statistics, select};
-pub use spread::{GROWTH, NORMAL_MAD, Spread, bounded, extremes, mean_difference};
+pub use spread::{NORMAL_MAD, ROUNDING_GROWTH, Spread, bounded, extremes, mean_difference};
 
 /// Defines a struct whose fields are all `f64`, so that a slice of them can be viewed as a 2-D
 /// array. `FIELDS` holds the names of that array's columns, and `NAN` is a row of missing values.

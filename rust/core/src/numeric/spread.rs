@@ -15,7 +15,7 @@ pub const NORMAL_MAD: f64 = 0.674_489_750_196_081_7;
 ///
 /// Chosen as a trade-off: with too small a factor, the rounding error of an exact fit is taken for
 /// outliers, and with too large a one, real but tiny noise is taken for rounding error.
-pub const GROWTH: f64 = 4096.0;
+pub const ROUNDING_GROWTH: f64 = 4096.0;
 
 /// A typical value is taken to lie within this many median absolute deviations of the median.
 /// Chosen to cover nearly all of a normal sample: it is 2.7 standard deviations.
@@ -64,7 +64,7 @@ impl Spread {
             self.deviation
         };
         let magnitude = self.centre.abs() + TYPICAL_DEVIATIONS * deviation;
-        epsilon * magnitude + GROWTH * f64::EPSILON * deviation
+        epsilon * magnitude + ROUNDING_GROWTH * f64::EPSILON * deviation
     }
 }
 

@@ -11,7 +11,7 @@ use super::regressors::{SortedRegressor, combine, subtract_multiple};
 use crate::Result;
 use crate::linear::{Design, Matrix, Responses};
 use crate::numeric::lanes::{load, sum};
-use crate::numeric::{GROWTH, NORMAL_MAD, Spread, bounded, median, try_collect};
+use crate::numeric::{NORMAL_MAD, ROUNDING_GROWTH, Spread, bounded, median, try_collect};
 use crate::parallel::Context;
 
 /// Ordinary fits settle in fewer sweeps than this. From here on, steps that go to and fro are damped.
@@ -205,7 +205,7 @@ impl<'a> Backfitting<'a> {
         // The last term serves a y that is mostly 0, for which the other two vanish.
         self.design.rounding(self.terms)
             + self.responses.rounding(0)
-            + GROWTH * f64::EPSILON * self.responses.spreads[0].deviation
+            + ROUNDING_GROWTH * f64::EPSILON * self.responses.spreads[0].deviation
     }
 
     fn error_after(&self, step: f64, values: &[f64]) -> f64 {
