@@ -10,7 +10,8 @@ import numpy as np
 from .. import _native
 from .._arguments import Run, SeriesTable
 from .._batch import Floats, along_axis, match_x
-from .._input.arrays import Array, holds_times, is_missing, to_array, to_real
+from .._input.arrays import Array, holds_times, to_array, to_real
+from .._input.labels import label_codes
 from .._input.times import months_of, to_times
 from .._options import check_choice, check_count, check_level, normal_quantile
 
@@ -128,7 +129,7 @@ def read_seasons(
     if labels is not None and labels is not season and season in _MONTHS_PER_SEASON:
         labels = None if holds_times(to_array(labels, "season")) else labels
     if not isinstance(season, str) or (labels is not None and season != "month"):
-        return _label_codes(labels, rows), options
+        return label_codes(labels, "season", rows), options
     if season not in _MONTHS_PER_SEASON:
         raise ValueError(
             "season must be a number of rows, 'month', 'quarter', or a label per row; "
@@ -136,7 +137,7 @@ def read_seasons(
         )
     months = months_of(x, season)
     if labels is not None:
-        _check_calendar_months(_label_codes(labels, rows), months)
+        _check_calendar_months(label_codes(labels, "season", rows), months)
     length = _MONTHS_PER_SEASON[season]
     return months // length, replace(options, period=12 // length)
 
@@ -150,23 +151,6 @@ def _check_calendar_months(codes: Array, months: Array) -> None:
             "season='month' means the calendar month of x, and the data has a 'month' that "
             "differs from it; rename that, and give its name if you mean it"
         )
-
-
-def _label_codes(season: Any, rows: int) -> Array:
-    labels = to_array(season, "season")
-    if labels.shape != (rows,):
-        raise ValueError(
-            f"season needs one label for each of the {rows} rows; got shape {labels.shape}"
-        )
-    data = np.ma.getdata(labels)
-    if data.dtype.kind == "O":
-        seen: dict[object, int] = {}
-        codes = np.array(
-            [-1 if is_missing(item) else seen.setdefault(item, len(seen)) for item in data]
-        )
-    else:
-        codes = np.where(data == data, np.unique(data, return_inverse=True)[1], -1)
-    return np.where(np.ma.getmaskarray(labels), -1, codes).astype(np.int64)
 
 
 def trends_along(
