@@ -17,6 +17,7 @@ from ._comparison.passing_bablok import Method
 from ._comparison.report import Resampling
 from ._regression.bridge import Callbacks, Learner
 from ._regression.core_options import CoreOptions, RansacOptions
+from ._regression.regressor import Fingerprint, FinishedFit
 from ._shapes.search import Figure, ShapeOptions
 from ._trend.core import TrendOptions
 
@@ -32,24 +33,24 @@ __all__ = [
     "NoConsensus",
     "ShapeReport",
     "TrialReport",
+    "UncertaintyReport",
     "all_finite",
     "bisquare_tuning_constant",
     "find_all_shapes",
     "find_shape",
+    "fingerprint",
     "fit",
     "fit_external",
     "fit_groups",
-    "noise_of",
     "pair_differences",
     "passing_bablok",
     "predict",
     "repeated_median",
     "resample_passing_bablok",
-    "sandwich",
     "shape_distances",
     "theil_sen",
-    "theil_sen_influences",
     "trend",
+    "uncertainty",
 ]
 
 _Floats: TypeAlias = NDArray[np.float64]
@@ -86,9 +87,7 @@ class FitReport:
     converged: bool
     counts: TrialReport
     sample_size: int
-    noise_scale: float | None
-    noise_df: float | None
-    excluded: _Mask
+    fingerprint: Fingerprint
     def copy_weights(self) -> _Floats: ...
 
 @final
@@ -99,6 +98,16 @@ class ExternalFitReport:
     converged: bool
     counts: TrialReport
     sample_size: int
+
+@final
+class UncertaintyReport:
+    errors: _Floats
+    centres: _Floats
+    origins: dict[int, int]
+    placement: _Floats | None
+    degrees_of_freedom: int
+    noise: float
+    inliers: _Mask
 
 @final
 class GroupsReport:
@@ -153,17 +162,15 @@ def fit_external(
 def fit_groups(
     x: Variables, y: Variables, layout: GroupLayout, estimator: CoreOptions, run: Run
 ) -> GroupsReport: ...
-def noise_of(residuals: _Floats, inliers: _Mask, unknowns: int, run: Run) -> float: ...
-def sandwich(
+def fingerprint(data: RegressionInput) -> Fingerprint: ...
+def uncertainty(
     data: RegressionInput,
-    intercept: bool,
-    residuals: tuple[_Floats, _Mask, float],
-    psi: dict[str, float],
+    fit: FinishedFit,
+    is_data_verified: bool,
+    clusters: NDArray[np.uint32] | None,
+    seed: int,
     run: Run,
-) -> tuple[list[_Floats], list[tuple[int, float, float]], float, list[float] | None]: ...
-def theil_sen_influences(
-    data: RegressionInput, intercept: bool, residuals: _Floats, run: Run
-) -> tuple[_Floats, list[float]]: ...
+) -> UncertaintyReport: ...
 def find_shape(points: Matrix, options: ShapeOptions, run: Run) -> ShapeReport | None: ...
 def find_all_shapes(
     points: Matrix, options: ShapeOptions, max_shapes: int, min_points: int, run: Run

@@ -9,9 +9,8 @@ from .._comparison.report import MethodComparison, line_limits
 from .._input.arrays import Array, to_array, to_floats
 from .._input.tables import Table, collected, is_table
 from .._input.times import to_times
-from .._regression.bridge import row_losses
-from .._regression.ransac import Ransac
-from .._regression.summary import split_pipeline
+from .._regression.pipelines import split_pipeline
+from .._regression.regressor import find_inliers, is_linear, threshold_as_residual
 from .._results import TrendResult
 from .._shapes.search import Shape
 from .drawing import along, draw_band, draw_fit, draw_points, finish, in_view, name_of
@@ -113,7 +112,7 @@ def _plot_estimator(ax: "Axes", fit: Any, x: Any, y: Array, names: list[str]) ->
 
     shown = in_view(values) & in_view(feature)
     draw_points(ax, feature, values, classes, shown)
-    is_line = model is last and getattr(last, "_fitted_natively", True)
+    is_line = model is last and is_linear(last)
     rows = along(feature, shown)
     across, curve = feature[rows], fitted[rows]
     if len(rows) and not is_line and not _has_categories(model):
@@ -164,21 +163,15 @@ def _draw_among_residuals(
 
 def _draw_threshold(ax: "Axes", estimator: Any, across: Array, curve: Array) -> None:
     """Shade where the inliers of a `Ransac` lie, if that is the same distance for all rows."""
-    if isinstance(estimator, Ransac) and not (callable(estimator.loss) or estimator._had_sigma):
-        reach = estimator._threshold_as_residual()
-        draw_band(ax, across, (curve - reach, curve + reach), "threshold")
+    threshold = threshold_as_residual(estimator)
+    if threshold is not None:
+        draw_band(ax, across, (curve - threshold, curve + threshold), "threshold")
 
 
 def _classes(estimator: Any, y: Array, fitted: Array) -> list[tuple[str, str, Array]]:
     """Tell inliers from outliers, as far as the fit can for these rows."""
     is_known = ~np.isnan(y.ravel() - fitted)
-    if getattr(estimator, "_had_sigma", False):
-        is_inlier = estimator.inlier_mask_ if len(estimator.inlier_mask_) == len(y) else None
-    elif hasattr(estimator, "threshold_"):
-        is_inlier = row_losses(estimator.loss, y, fitted.reshape(y.shape)) <= estimator.threshold_
-    else:
-        reach = getattr(estimator, "_reach", None)
-        is_inlier = None if reach is None else np.abs(y.ravel() - fitted) <= reach
+    is_inlier = find_inliers(estimator, y, fitted)
     if is_inlier is None:
         return [("data", "C0", is_known)]
     return [("inliers", "C0", is_inlier), ("outliers", "C1", is_known & ~is_inlier)]

@@ -4,9 +4,11 @@ import warnings
 from functools import lru_cache
 from typing import Any, Self
 
+import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .. import _native
+from .._input.arrays import Array
 from .._options import check_count, check_flag, check_level, check_number, running, seed_from
 from .core_options import MmOptions
 from .regressor import LinearRegressor
@@ -142,7 +144,7 @@ class MMRegressor(LinearRegressor):
         self.scale_ = fit.scale
         self.weights_ = fit.copy_weights()
         self.n_iter_ = fit.iterations
-        self._reach = fit.cutoff
+        self._cutoff = fit.cutoff
 
         if self.scale_ == 0:
             warnings.warn(
@@ -155,6 +157,10 @@ class MMRegressor(LinearRegressor):
             message = f"The fit did not converge in max_iter={self.max_iter} steps; raise it or tol"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         return self
+
+    def _find_inliers(self, y: Array, fitted: Array) -> Array:
+        is_inlier: Array = np.abs(y.ravel() - fitted) <= self._cutoff
+        return is_inlier
 
     def _core_options(self) -> MmOptions:
         return MmOptions(

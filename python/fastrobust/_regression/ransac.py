@@ -20,10 +20,10 @@ from .._arguments import Run
 from .._input.arrays import Array
 from .._input.features import Values, read_features
 from .._options import running
-from .bridge import Callbacks, Learner
+from .bridge import Callbacks, Learner, row_losses
 from .core_options import RansacOptions
 from .ransac_options import check_options
-from .regressor import LinearRegressor, per_target
+from .regressor import FinishedFit, LinearRegressor, per_target
 from .training import Training, check_finite_features, read_training
 
 
@@ -166,11 +166,6 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A fit of 0.1.0 is least squares on its inliers.
-        fitted = {"_weighting": (None, np.zeros(0, bool))} if "threshold_" in state else {}
-        super().__setstate__(fitted | state)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         if hasattr(self.estimator, "__sklearn_tags__"):
@@ -270,9 +265,25 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
     def _warn(message: str) -> None:
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
-    def _threshold_as_residual(self) -> float:
-        """Return the threshold of a named loss in the units of y."""
+    def _is_linear(self) -> bool:
+        return self._fitted_natively
+
+    def _find_inliers(self, y: Array, fitted: Array) -> Array:
+        return row_losses(self.loss, y, fitted.reshape(y.shape)) <= self.threshold_
+
+    def _threshold_as_residual(self) -> float | None:
+        if callable(self.loss):
+            return None
         return float(self.threshold_ ** (0.5 if self.loss == "squared_error" else 1))
+
+    def _finished_fit(self) -> FinishedFit:
+        if not self._fitted_natively:
+            raise ValueError(
+                "summarize needs a Ransac without an estimator of its own: a penalty has no "
+                "standard errors, and a transformer can go into a Pipeline before the Ransac"
+            )
+        chosen_inliers = self.inlier_mask_ if self._has_callbacks() else None
+        return FinishedFit(check_options(self), self._equation(), chosen_inliers, self._fingerprint)
 
     def _skips(self) -> int:
         return self.n_skips_no_inliers_ + self.n_skips_invalid_data_ + self.n_skips_invalid_model_
@@ -314,8 +325,6 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         fit = self._fit_in_core(data, options, run, self._callbacks(data, to_estimator))
         self.estimator_ = to_estimator(fit.equation)
         self._fitted_natively = True
-        noise = None if fit.noise_scale is None else (fit.noise_scale, fit.noise_df)
-        self._weighting = (noise, fit.excluded)
         return fit
 
     def _fit_estimator(

@@ -1,6 +1,7 @@
 """What the estimators share: the one native fit, its result, and predicting with it."""
 
-from typing import Any
+from copy import copy
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -14,14 +15,35 @@ from .._options import check_jobs
 from .core_options import CoreOptions
 from .training import Training, check_finite_features, to_columns
 
-_PRIVATE_STATE = ("_origins", "_level", "_weighting", "_reach", "_had_sigma")
+_PRIVATE_STATE = ("_origins", "_level", "_cutoff", "_had_sigma", "_fingerprint")
+
+Fingerprint = dict[str, int | None]
+"""A digest of each argument of `fit`, by its name. It is None for one that was not given."""
+
+
+class FinishedFit(NamedTuple):
+    """What the core needs to repeat a fit."""
+
+    options: CoreOptions
+    equation: Equation
+    chosen_inliers: Array | None
+    """The inliers, if callbacks had a part in choosing them."""
+    fingerprint: Fingerprint | None
+    """None for a fit that was pickled before 0.3.0."""
 
 
 class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """A regressor whose fitted state is ``coef_`` and ``intercept_``."""
 
     _had_sigma = False
+    _fingerprint: Fingerprint | None = None
     n_jobs: int | None
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # 0.2.0 had another name for the cutoff, and kept weights that a summary now finds itself.
+        renamed = {"_cutoff" if name == "_reach" else name: value for name, value in state.items()}
+        renamed.pop("_weighting", None)
+        super().__setstate__(renamed)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_origins")
@@ -48,13 +70,16 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         return self._predict(read_features(self, X, reset=False), Run(check_jobs(self.n_jobs)))
 
-    def _predict(self, features: Values, run: Run) -> Array:
+    def _equation(self) -> Equation:
         levels: Any = self._level if self._origins else self.intercept_
-        equation = Equation(
+        return Equation(
             slopes=np.ascontiguousarray(self.coef_, np.float64).ravel(),
             origins=self._origins,
             levels=[levels] if isinstance(levels, float) else np.ravel(levels).tolist(),
         )
+
+    def _predict(self, features: Values, run: Run) -> Array:
+        equation = self._equation()
         out = np.empty((len(equation.levels), features.floats.shape[0]))
         _native.predict(to_columns(features), equation, out.ravel(), run)
         # A bad value in X shows in its prediction, which saves reading X twice.
@@ -65,6 +90,20 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _core_options(self) -> CoreOptions:
         """Check the options, and return them for a fit that calls no Python."""
         raise NotImplementedError
+
+    def _finished_fit(self) -> FinishedFit:
+        return FinishedFit(self._core_options(), self._equation(), None, self._fingerprint)
+
+    def _is_linear(self) -> bool:
+        return True
+
+    def _find_inliers(self, y: Array, fitted: Array) -> Array | None:
+        """Judge any rows as the fit judged its own. None if it has no rule for that."""
+        return None
+
+    def _threshold_as_residual(self) -> float | None:
+        """Return the threshold in the units of y, if the fit has one."""
+        return None
 
     def _forget_fit(self) -> None:
         """Leave nothing of an earlier fit, in case this one fails or has other attributes."""
@@ -82,6 +121,7 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.intercept_ = per_target(equation.intercepts, y_shape)
         self.inlier_mask_ = fit.inliers
         self._had_sigma = data.sigma is not None
+        self._fingerprint = fit.fingerprint
         self._origins = equation.origins
         self._level = per_target(equation.levels, y_shape) if self._origins else None
         return fit
@@ -92,10 +132,48 @@ def per_target(values: list[float], y_shape: tuple[int, ...]) -> Any:
     return np.array(values) if y_shape else values[0]
 
 
-def core_options(estimator: Any) -> CoreOptions:
-    """Return the options with which the core can fit one of our estimators on its own."""
+def _own(estimator: Any, argument: str) -> LinearRegressor:
     if not isinstance(estimator, LinearRegressor):
         raise TypeError(
-            f"estimator must be a Ransac, a TheilSen or an MMRegressor; got {estimator!r:.80}"
+            f"{argument} must be a Ransac, a TheilSen or an MMRegressor; got {estimator!r:.80}"
         )
-    return estimator._core_options()
+    return estimator
+
+
+def core_options(estimator: Any) -> CoreOptions:
+    """Return the options with which the core can fit one of our estimators on its own."""
+    return _own(estimator, "estimator")._core_options()
+
+
+def finished_fit(estimator: Any) -> FinishedFit:
+    """Return what the core needs to repeat the fit of one of our estimators."""
+    # Reading the options draws from the estimator's random generator, which is the caller's.
+    seeded = copy(_own(estimator, "fit"))
+    seeded.random_state = 0
+    check_is_fitted(seeded)
+    return seeded._finished_fit()
+
+
+def had_sigma(estimator: Any) -> bool:
+    """Tell whether any estimator was fitted with `sigma`."""
+    return isinstance(estimator, LinearRegressor) and estimator._had_sigma
+
+
+def is_linear(estimator: Any) -> bool:
+    """Tell whether an estimator predicts by its ``coef_``. A foreign one is taken to do so."""
+    return not isinstance(estimator, LinearRegressor) or estimator._is_linear()
+
+
+def find_inliers(estimator: Any, y: Array, fitted: Array) -> Array | None:
+    """Tell inliers from outliers among these rows, or return None if the estimator cannot."""
+    if had_sigma(estimator):
+        # The rule needs each row's sigma, so only the verdicts on the fitted rows are known.
+        mask: Array = estimator.inlier_mask_
+        return mask if len(mask) == len(y) else None
+    return estimator._find_inliers(y, fitted) if isinstance(estimator, LinearRegressor) else None
+
+
+def threshold_as_residual(estimator: Any) -> float | None:
+    """Return the largest residual of an inlier, if the estimator has one threshold for all rows."""
+    is_own = isinstance(estimator, LinearRegressor)
+    return estimator._threshold_as_residual() if is_own and not had_sigma(estimator) else None

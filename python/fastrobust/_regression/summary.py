@@ -10,8 +10,10 @@ from scipy.special import stdtrit
 from .. import _native
 from .._arguments import Equation, Run
 from .._input.arrays import Array
-from .._input.features import read_features, read_sigma
+from .._input.features import Values, read_features, read_sigma
 from .._options import check_choice
+from .pipelines import split_pipeline
+from .regressor import had_sigma
 from .training import to_columns
 
 _COLUMNS = ("coef", "stderr", "low", "high", "pvalue")
@@ -28,34 +30,37 @@ class Spread:
     factor: Array
     origins: dict[int, int]
     centres: Array
+    placement: Array | None = None
+    """For a median of rounded values, the change of the terms that places it within its tie."""
 
-    def of_rows(self, features: Any) -> Array:
-        """Return the standard error of the plane at each row."""
-        slopes = np.nan_to_num(self.factor[1:])
-        levels = self.factor[0] - self.centres @ slopes
+    def at_rows(self, changes: Array, features: Values) -> Array:
+        """Return how far each column of `changes` to the terms moves the plane at each row."""
+        slopes = np.nan_to_num(changes[1:])
+        levels = changes[0] - self.centres @ slopes
         moves = np.empty((len(levels), features.floats.shape[0]))
         equation = Equation(slopes.T.ravel(), self.origins, levels.tolist())
         _native.predict(to_columns(features), equation, moves.ravel(), Run())
-        return norms(moves.T)
+        return moves.T
 
-    def at_zero(self) -> Array:
-        """Return the factor with the intercept in its first row."""
+    def at_zero(self, changes: Array) -> Array:
+        """Return `changes` to the terms with the intercept in place of the level at the centres."""
         centres = self.centres + [self.origins.get(at, 0.0) for at in range(len(self.centres))]
-        intercept = self.factor[0] - centres.astype(np.float64) @ np.nan_to_num(self.factor[1:])
-        return np.vstack([intercept, self.factor[1:]])
+        intercept = changes[0] - centres.astype(np.float64) @ np.nan_to_num(changes[1:])
+        return np.vstack([intercept, changes[1:]])
+
+
+def limits(
+    estimates: Array, placed: Array, errors: Array, degrees_of_freedom: float, confidence: float
+) -> tuple[Array, Array]:
+    """Return Student's intervals about the `placed` values, widened to hold the `estimates`."""
+    half_width = stdtrit(degrees_of_freedom, (1 + confidence) / 2) * errors
+    return np.minimum(placed - half_width, estimates), np.maximum(placed + half_width, estimates)
 
 
 def norms(rows: Array) -> Array:
     """Return the length of each row, without overflow."""
     lengths: Array = np.hypot.reduce(rows, axis=1, initial=0.0)
     return lengths
-
-
-def split_pipeline(fit: Any) -> tuple[Any, Any]:
-    """Return the steps before a Pipeline's last, if there are any, and the estimator."""
-    if not hasattr(fit, "steps"):
-        return None, fit
-    return fit[:-1] if len(fit) > 1 else None, fit[-1]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -72,7 +77,8 @@ class Summary:
     covariance : ndarray
         Of the terms.
     scale : float
-        The standard deviation of the noise in sound rows, over `sigma` if that was given.
+        The standard deviation of the noise in the inliers, over `sigma` if that was given. It is
+        the estimator's ``scale_`` if that has one.
     n : int
         The rows of positive weight.
     outliers : ndarray of int
@@ -107,6 +113,8 @@ class Summary:
     fit: Any
     _spread: Spread
     _freedom: float
+    _noise: float | None = None
+    """The inliers' standard deviation, for new rows. Outliers inflate MM's scale beyond it."""
 
     __module__ = "fastrobust"
 
@@ -120,7 +128,7 @@ class Summary:
         X : array_like of shape (n_samples, n_features)
             The rows, as `fit` takes them.
         kind : {"mean", "observation"}, default="mean"
-            For the fitted line, or for a new sound row. The latter assumes normal noise of one
+            For the fitted line, or for a new inlier. The latter assumes normal noise of one
             size in all rows, or in proportion to `sigma`.
         sigma : array_like of shape (n_samples,), optional
             The noise levels of the new rows, which "observation" needs if the fit had any.
@@ -134,15 +142,18 @@ class Summary:
         steps, estimator = split_pipeline(self.fit)
         X = X if steps is None else steps.transform(X)
         features = read_features(estimator, X, reset=False)
-        fitted = estimator._predict(features, Run()).ravel()
-        errors = self._spread.of_rows(features)
+        fitted = estimator.predict(X).ravel()
+        spread = self._spread
+        errors = norms(spread.at_rows(spread.factor, features))
         if kind == "observation":
-            if (sigma is None) == estimator._had_sigma:
+            if (sigma is None) == had_sigma(estimator):
                 raise ValueError("pass sigma for the new rows if, and only if, the fit had one")
             levels = 1 if sigma is None else read_sigma(sigma, len(fitted))
-            errors = np.hypot(errors, self.scale * levels)
-        reach = stdtrit(self._freedom, (1 + self.confidence) / 2) * errors
-        return fitted - reach, fitted + reach
+            errors = np.hypot(errors, levels * (self.scale if self._noise is None else self._noise))
+        placed = fitted
+        if spread.placement is not None:
+            placed = fitted + spread.at_rows(spread.placement, features).ravel()
+        return limits(fitted, placed, errors, self._freedom, self.confidence)
 
     def to_frame(self) -> Any:
         """Tabulate the terms.

@@ -20,7 +20,7 @@ pyo3::create_exception!(
     "No trial found an inlier. Its argument is a `TrialReport`."
 );
 
-#[derive(FromPyObject)]
+#[derive(Default, FromPyObject)]
 pub struct Run {
     n_jobs: Option<i64>,
     /// Is called with the steps done and the steps expected.

@@ -49,7 +49,7 @@ mod _native {
     #[pymodule_export]
     use crate::shapes::{ShapeReport, find_all_shapes, find_shape, shape_distances};
     #[pymodule_export]
-    use crate::uncertainty::{noise_of, sandwich, theil_sen_influences};
+    use crate::uncertainty::{UncertaintyReport, fingerprint, uncertainty};
 
     #[pymodule_init]
     fn finish_calls_at_exit(module: &Bound<PyModule>) -> PyResult<()> {

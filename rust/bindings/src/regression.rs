@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use fastrobust_core::regression::{
-    self, Callbacks, ColumnOrigin, Equation, Estimator, Method, RansacOptions,
+    self, Callbacks, ColumnOrigin, Equation, Estimator, Fingerprint, Method, RansacOptions,
 };
 use numpy::PyReadwriteArray1;
 use pyo3::prelude::*;
@@ -34,6 +34,20 @@ pub struct EquationArgument<'py> {
     levels: Vec<f64>,
 }
 
+impl EquationArgument<'_> {
+    pub fn to_core(&self) -> PyResult<Equation> {
+        let origins = self.origins.iter();
+        Ok(Equation {
+            slopes: self.slopes.as_slice()?.to_vec(),
+            intercepts: Vec::new(),
+            origins: origins
+                .map(|(&column, &origin)| ColumnOrigin { column, origin })
+                .collect(),
+            levels: self.levels.clone(),
+        })
+    }
+}
+
 /// Writes the predictions for one target after another.
 #[pyfunction]
 pub fn predict(
@@ -45,15 +59,7 @@ pub fn predict(
 ) -> PyResult<()> {
     let x = x.view()?;
     let out = out.as_slice_mut()?;
-    let origins = equation.origins.into_iter();
-    let equation = Equation {
-        slopes: equation.slopes.as_slice()?.to_vec(),
-        intercepts: Vec::new(),
-        origins: origins
-            .map(|(column, origin)| ColumnOrigin { column, origin })
-            .collect(),
-        levels: equation.levels,
-    };
+    let equation = equation.to_core()?;
     run.execute(py, (x.floats.stored() + out.len()) / 2, |context| {
         equation.predict(context, &x, out)
     })
@@ -72,7 +78,7 @@ pub fn fit(
         Some(_) => ON_CALLING_THREAD,
         None => fit_nanoseconds(estimator.method, &input.x.floats),
     };
-    let (fit, equation) = run.execute(py, nanoseconds, |context| {
+    let (fit, equation, fingerprint) = run.execute(py, nanoseconds, |context| {
         let dataset = estimator.prepare(context, &input)?;
         let callbacks = callbacks.as_ref().map(|callbacks| CallbacksOnEquations {
             callbacks,
@@ -84,9 +90,9 @@ pub fn fit(
             callbacks.as_ref().map(|given| given as &dyn Callbacks<_>),
         )?;
         let equation = dataset.equation(&fit.model);
-        Ok((fit, equation))
+        Ok((fit, equation, Fingerprint::of(context, &input)?))
     })?;
-    FitReport::new(py, fit, equation)
+    FitReport::new(py, fit, equation, fingerprint)
 }
 
 /// RANSAC around a scikit-learn estimator. `intercept` tells whether that estimator has one.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use fastrobust_core::TrialCounts;
 use fastrobust_core::numeric::{Buffer, try_collect};
-use fastrobust_core::regression::{Equation, ExternalFit, Fit};
+use fastrobust_core::regression::{ColumnOrigin, Equation, ExternalFit, Fingerprint, Fit};
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
@@ -38,6 +38,27 @@ impl From<TrialCounts> for TrialReport {
     }
 }
 
+/// A digest of each argument of a fit, under that argument's name. It is a plain dict, so that it pickles.
+#[derive(Clone, IntoPyObject)]
+pub struct FingerprintReport {
+    #[pyo3(item("X"))]
+    x: u64,
+    y: u64,
+    sample_weight: Option<u64>,
+    sigma: Option<u64>,
+}
+
+impl From<Fingerprint> for FingerprintReport {
+    fn from(fingerprint: Fingerprint) -> Self {
+        Self {
+            x: fingerprint.x,
+            y: fingerprint.y,
+            sample_weight: fingerprint.weights,
+            sigma: fingerprint.sigma,
+        }
+    }
+}
+
 /// A linear model in the caller's units.
 #[pyclass(frozen, get_all, module = "fastrobust._native")]
 pub struct EquationReport {
@@ -47,16 +68,16 @@ pub struct EquationReport {
     levels: Vec<f64>,
 }
 
+pub fn by_column(origins: &[ColumnOrigin]) -> BTreeMap<usize, i128> {
+    origins.iter().map(|at| (at.column, at.origin)).collect()
+}
+
 impl EquationReport {
     pub fn new(py: Python, equation: Equation) -> PyResult<Py<Self>> {
         let report = Self {
             slopes: equation.slopes.into_pyarray(py).unbind(),
             intercepts: equation.intercepts,
-            origins: equation
-                .origins
-                .iter()
-                .map(|at| (at.column, at.origin))
-                .collect(),
+            origins: by_column(&equation.origins),
             levels: equation.levels,
         };
         Py::new(py, report)
@@ -83,15 +104,16 @@ pub struct FitReport {
     #[pyo3(get)]
     sample_size: usize,
     #[pyo3(get)]
-    noise_scale: Option<f64>,
-    #[pyo3(get)]
-    noise_df: Option<f64>,
-    #[pyo3(get)]
-    excluded: OwnedArray<bool>,
+    fingerprint: FingerprintReport,
 }
 
 impl FitReport {
-    pub fn new(py: Python, fit: Fit, equation: Equation) -> PyResult<Self> {
+    pub fn new(
+        py: Python,
+        fit: Fit,
+        equation: Equation,
+        fingerprint: Fingerprint,
+    ) -> PyResult<Self> {
         Ok(Self {
             equation: EquationReport::new(py, equation)?,
             scale: fit.scale,
@@ -102,12 +124,7 @@ impl FitReport {
             converged: fit.converged,
             counts: fit.search.counts.into(),
             sample_size: fit.search.sample_size,
-            noise_scale: fit.weighting.noise.map(|noise| noise.scale),
-            noise_df: fit
-                .weighting
-                .noise
-                .map(|noise| noise.tails.degrees_of_freedom()),
-            excluded: fit.weighting.excluded.into_pyarray(py).unbind(),
+            fingerprint: fingerprint.into(),
         })
     }
 }

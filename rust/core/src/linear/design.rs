@@ -148,14 +148,6 @@ impl<'a> Design<'a> {
         })
     }
 
-    /// For each feature: its column, its origin, and the factor that standardises it.
-    pub fn standardisation(&self) -> Vec<(usize, f64, f64)> {
-        self.features
-            .iter()
-            .map(|feature| (feature.column, feature.origin, feature.scale))
-            .collect()
-    }
-
     pub fn rows(&self) -> usize {
         self.matrix.rows()
     }

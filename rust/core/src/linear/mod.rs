@@ -9,6 +9,7 @@ mod prediction;
 mod responses;
 mod row_search;
 mod spanning;
+mod standardised;
 mod tile;
 mod triangle;
 
@@ -23,3 +24,4 @@ pub(crate) use row_search::ValueRange;
 pub(crate) use spanning::Span;
 pub use tile::Rows;
 pub(crate) use tile::{STRIP, Tile, TileRows};
+pub(crate) use triangle::Triangle;

@@ -5,6 +5,7 @@
 
 use fearless_simd::{Simd, dispatch, f64x8, prelude::*};
 use fearless_simd_macros::simd;
+use nalgebra::DMatrix;
 
 use super::tile::{STRIP, Tile};
 use crate::Result;
@@ -73,8 +74,15 @@ impl Accumulator for Triangle {
 }
 
 impl Triangle {
-    pub fn into_entries(self) -> Vec<f64> {
-        self.entries
+    /// `R` alone, without the right-hand sides.
+    pub fn to_matrix(&self) -> DMatrix<f64> {
+        DMatrix::from_fn(self.unknowns, self.unknowns, |row, column| {
+            if row <= column {
+                self.at(row, column)
+            } else {
+                0.0
+            }
+        })
     }
 
     pub fn from_entries(entries: Vec<f64>, width: usize) -> Self {

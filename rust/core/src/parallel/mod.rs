@@ -134,7 +134,7 @@ impl<'a> Context<'a> {
     /// Counts progress in whole fits from now on, out of a total of `fits`. Returns the function to
     /// call after each fit.
     pub(crate) fn take_over_progress(&self, fits: u64) -> impl Fn() + Sync {
-        self.expect_steps(fits);
+        self.steps_expected.store(fits, Relaxed);
         self.counts_fits.store(true, Relaxed);
         || _ = self.steps_done.fetch_add(1, Relaxed)
     }

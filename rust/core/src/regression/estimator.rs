@@ -48,6 +48,15 @@ impl Estimator {
         self.search(context, dataset, callbacks, None)
     }
 
+    pub(super) fn with_seed(mut self, seed: u64) -> Self {
+        match &mut self.method {
+            Method::Ransac(options) => options.seed = seed,
+            Method::Mm(options) => options.seed = seed,
+            Method::TheilSen(options) => options.seed = seed,
+        }
+        self
+    }
+
     /// The same fit at a fraction of the cost, given a fit to nearly the same rows. For one target.
     pub(super) fn refit(
         &self,

@@ -4,7 +4,7 @@ use super::dataset::Dataset;
 use crate::linear::{LinearModel, Matrix, predict};
 use crate::numeric::{Buffer, Random, bounded, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
-use crate::robust::{Tails, noise_of};
+use crate::robust::noise_of;
 use crate::{Result, TrialCounts};
 
 /// An estimator without a scale of its own measures it on at most this many rows, to about 2%.
@@ -24,22 +24,6 @@ pub struct Fit {
     pub iterations: usize,
     pub converged: bool,
     pub search: SearchStats,
-    pub weighting: Weighting,
-}
-
-/// How the automatic fit weighed the rows.
-#[derive(Default)]
-pub struct Weighting {
-    /// The first target's noise. `None` for any other fit.
-    pub noise: Option<StudentNoise>,
-    /// The rows that the screen excluded. Empty if there are none.
-    pub excluded: Vec<bool>,
-}
-
-#[derive(Clone, Copy)]
-pub struct StudentNoise {
-    pub scale: f64,
-    pub tails: Tails,
 }
 
 /// What the caller is told about a random search.

@@ -2,9 +2,9 @@
 
 mod bisquare;
 mod concentration;
-mod covariance;
 mod huber;
 mod mixture;
+mod noise;
 mod regressor;
 mod screen;
 mod subsample;
@@ -14,10 +14,10 @@ mod weight_cap;
 pub use bisquare::bisquare_tuning_constant;
 pub(crate) use bisquare::{Residuals, S_TUNING_CONSTANT};
 pub(crate) use concentration::{Concentrated, concentrate, trimmed_distance};
-pub use covariance::{Psi, Sandwich, noise_of, sandwich};
 pub(crate) use huber::huber;
-pub use mixture::Tails;
+pub(crate) use mixture::Tails;
 pub(crate) use mixture::{Assessment, Bounds, Mixture, Observations};
+pub(crate) use noise::noise_of;
 pub use regressor::Regressor;
 pub(crate) use screen::{Screened, screen};
 pub(crate) use subsample::{Subsample, SubsampleSource};

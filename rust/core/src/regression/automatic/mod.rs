@@ -17,7 +17,6 @@ mod starts;
 mod tests;
 mod threshold;
 
-use super::fit::{StudentNoise, Weighting};
 use super::trials::{Learner, Problem};
 use crate::error::overflow;
 use crate::numeric::Buffer;
@@ -30,7 +29,8 @@ use phases::find_winner;
 pub(super) struct AutomaticFit<F> {
     pub consensus: Consensus<F>,
     pub weights: Buffer<f64>,
-    pub weighting: Weighting,
+    /// The rows that the screen excluded. Empty if there are none.
+    pub excluded: Vec<bool>,
     pub counts: TrialCounts,
     /// Whether a stop rule ended the search, and not a limit.
     pub converged: bool,
@@ -40,7 +40,7 @@ impl<F> AutomaticFit<F> {
     /// The inliers that the screen did not exclude, or else all inliers if that leaves none.
     pub fn trusted_rows(&self) -> Vec<bool> {
         let mut trusted = self.consensus.inliers.clone();
-        for (is_trusted, &is_excluded) in trusted.iter_mut().zip(&self.weighting.excluded) {
+        for (is_trusted, &is_excluded) in trusted.iter_mut().zip(&self.excluded) {
             *is_trusted &= !is_excluded;
         }
         if !trusted.contains(&true) {
@@ -76,15 +76,11 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<AutomaticFit<L::Fi
     };
 
     let excluded = screened.exclusions.mask(context, problem.learner)?;
-    let noise = Some(StudentNoise {
-        scale: winner.mixtures[0].scale,
-        tails: winner.mixtures[0].tails,
-    });
     let Finished { consensus, weights } = finish(problem, &screened.sample, winner, &excluded)?;
     Ok(AutomaticFit {
         consensus,
         weights,
-        weighting: Weighting { noise, excluded },
+        excluded,
         counts: outcome.counters,
         converged: outcome.converged,
     })

@@ -5,6 +5,7 @@
 //! [`Dataset::equation`] converts their result to the caller's units.
 
 mod equation;
+mod fingerprint;
 mod input;
 mod origins;
 mod whitening;
@@ -18,6 +19,7 @@ use crate::numeric::{extremes, try_collect};
 use crate::parallel::Context;
 use crate::{Error, Result};
 pub use equation::Equation;
+pub use fingerprint::Fingerprint;
 pub use input::{Columns, Input, IntegerColumn};
 pub use origins::ColumnOrigin;
 use whitening::Whitening;
@@ -39,7 +41,7 @@ pub struct Dataset<'a> {
     pub(crate) x: Matrix<'a>,
     pub(crate) y: Matrix<'a>,
     /// At most 1. `None` if all are equal.
-    pub(crate) weights: Option<Vec<f64>>,
+    pub(crate) weights: Option<Cow<'a, [f64]>>,
     /// Whether the estimator must add an intercept. It need not if that is a column of `x` already.
     pub(crate) intercept: bool,
     x_epsilons: Cow<'a, [f64]>,
@@ -166,7 +168,7 @@ impl<'a> Dataset<'a> {
         Ok(Dataset {
             x: self.x.take_rows(context, rows)?,
             y: self.y.take_rows(context, rows)?,
-            weights: weights.transpose()?,
+            weights: weights.transpose()?.map(Cow::from),
             intercept: self.intercept,
             x_epsilons: Cow::Borrowed(&self.x_epsilons),
             y_epsilon: self.y_epsilon,
@@ -174,6 +176,21 @@ impl<'a> Dataset<'a> {
             caller_rows: Some(try_collect(rows.iter().map(|&row| self.caller_row(row)))?),
             weightless: None,
         })
+    }
+
+    /// The same rows without the weightless ones, and with these values of the one target.
+    pub(crate) fn with_target<'s>(&'s self, y: &'s [f64]) -> Dataset<'s> {
+        Dataset {
+            x: self.x.view(),
+            y: Matrix::from_columns(self.rows(), y),
+            weights: self.weights.as_deref().map(Cow::from),
+            intercept: self.intercept,
+            x_epsilons: Cow::Borrowed(&self.x_epsilons),
+            y_epsilon: self.y_epsilon,
+            conversion: Cow::Borrowed(&self.conversion),
+            caller_rows: None,
+            weightless: None,
+        }
     }
 
     /// The same rows with a dense X.
@@ -258,32 +275,67 @@ impl<'a> Dataset<'a> {
         equation
     }
 
-    /// The factor that turns the intercept of these rows into the caller's.
-    pub fn intercept_unit(&self) -> f64 {
-        match self.conversion.whitening {
-            Whitening::Uniform { sigma } => sigma,
-            _ => 1.0,
-        }
+    /// The reverse of [`Self::equation`], for one target.
+    pub(crate) fn model(&self, equation: &Equation) -> LinearModel {
+        let Conversion {
+            x_origins,
+            y_origins,
+            whitening,
+        } = &*self.conversion;
+        let shift = |sign: i128| {
+            move |at: &ColumnOrigin| ShiftedSlope {
+                slope: equation.slopes[at.column],
+                origin: sign * at.origin,
+            }
+        };
+        let shifts = (equation.origins.iter().map(shift(1))).chain(x_origins.iter().map(shift(-1)));
+        let y_origin = y_origins.first().map_or(0, |at| at.origin);
+        let level = unshifted_intercept(equation.levels[0], -y_origin, shifts);
+        LinearModel::from_terms(whitening.apply_to_terms(&equation.slopes, level))
     }
 
-    /// What was taken off X, if the intercept is the first column.
-    pub fn x_centres(&self) -> Option<&[f64]> {
-        match &self.conversion.whitening {
-            Whitening::ConstantColumn { x_centres, .. } => Some(x_centres),
-            _ => None,
-        }
+    pub(crate) fn x_origins(&self) -> &[ColumnOrigin] {
+        &self.conversion.x_origins
     }
 
-    pub fn weights(&self) -> Option<&[f64]> {
-        self.weights.as_deref()
+    /// A central value of each of the caller's columns, less its integer origin.
+    pub(crate) fn centres(&self, design: &Design) -> Vec<f64> {
+        let whitening = &self.conversion.whitening;
+        if let Whitening::ConstantColumn { x_centres, .. } = whitening {
+            return x_centres.clone();
+        }
+        let mut centres = vec![0.0; self.features()];
+        for feature in &design.features {
+            centres[feature.column] = feature.origin * whitening.common_sigma();
+        }
+        centres
+    }
+
+    /// Converts a change of the design's unknowns to one of the caller's plane: of its level at the
+    /// [`Self::centres`], and then of each slope. A column that is not in the design gets NaN.
+    pub(crate) fn change_of_plane(&self, design: &Design, change: &[f64]) -> Vec<f64> {
+        let whitening = &self.conversion.whitening;
+        let (level, slopes) = change.split_at(usize::from(design.intercept));
+        let mut plane = vec![f64::NAN; 1 + self.features()];
+        plane[0] = level
+            .first()
+            .map_or(0.0, |level| level * whitening.common_sigma());
+        // A constant column stands for the level.
+        let first = usize::from(!whitening.has_constant_column());
+        for (feature, slope) in design.features.iter().zip(slopes) {
+            plane[first + feature.column] = slope * feature.scale;
+        }
+        plane
     }
 }
 
 /// Scales positive weights to at most 1, so that their sums cannot overflow. `None` if all are equal.
-fn relative_weights(weights: impl Iterator<Item = f64> + Clone) -> Result<Option<Vec<f64>>> {
+fn relative_weights(
+    weights: impl Iterator<Item = f64> + Clone,
+) -> Result<Option<Cow<'static, [f64]>>> {
     let (lightest, heaviest) = extremes(weights.clone());
     let relative = weights.map(|weight| (weight / heaviest).max(MIN_RELATIVE_WEIGHT));
     (lightest < heaviest)
-        .then(|| try_collect(relative))
+        .then(|| try_collect(relative).map(Cow::from))
         .transpose()
 }

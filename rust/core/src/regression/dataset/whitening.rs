@@ -64,6 +64,27 @@ impl Whitening {
         matches!(self, Self::ConstantColumn { .. })
     }
 
+    /// The sigma of all rows where the intercept was rescaled by that, or else 1.
+    pub fn common_sigma(&self) -> f64 {
+        match self {
+            Self::Uniform { sigma } => *sigma,
+            _ => 1.0,
+        }
+    }
+
+    /// The reverse of [`Self::undo`], for the first target.
+    pub fn apply_to_terms(&self, slopes: &[f64], intercept: f64) -> Vec<f64> {
+        let Self::ConstantColumn {
+            x_centres,
+            y_centres,
+        } = self
+        else {
+            return [slopes, &[intercept / self.common_sigma()]].concat();
+        };
+        let constant = intercept + dot(slopes, x_centres) - y_centres[0];
+        [&[constant], slopes, &[0.0]].concat()
+    }
+
     pub fn apply_to_x<'a>(
         &self,
         context: &Context,
@@ -98,15 +119,15 @@ impl Whitening {
                 x_centres,
                 y_centres,
             } => {
-                let at_centres: f64 = slopes[1..]
-                    .iter()
-                    .zip(x_centres)
-                    .map(|(slope, x)| slope * x)
-                    .sum();
+                let at_centres = dot(&slopes[1..], x_centres);
                 (&slopes[1..], slopes[0] + y_centres[target] - at_centres)
             }
         }
     }
+}
+
+fn dot(slopes: &[f64], x: &[f64]) -> f64 {
+    slopes.iter().zip(x).map(|(slope, x)| slope * x).sum()
 }
 
 /// Takes the `centres` off the columns from the `first` on. Most columns of a sparse matrix have a

@@ -39,6 +39,9 @@ const COARSE_ROUND: Round = Round {
     irls_steps: 2,
 };
 
+/// A warm start is nearly always the best, so only the closest rivals go on with it.
+const WARM_STARTS: usize = 3;
+
 /// The best of those are refined on the scoring subsample, until their scales can be compared.
 const FINE_ROUND: Round = Round {
     starts: 3,
@@ -103,7 +106,10 @@ fn best_trials(
     let learner = &scoring.regressor;
     let unknowns = learner.design.unknowns();
     // A model with few unknowns has few local minima.
-    let kept = COARSE_ROUND.starts.min(2 * unknowns);
+    let kept = match warm_start {
+        Some(_) => WARM_STARTS,
+        None => COARSE_ROUND.starts.min(2 * unknowns),
+    };
     let trials = trials_for(GOOD_SHARE, unknowns, PROBABILITY).clamp(MIN_TRIALS, MAX_TRIALS);
     let trials = ((budget * trials as f64) as u64).max(kept as u64);
 

@@ -8,7 +8,7 @@ mod irls;
 mod levels;
 
 use super::dataset::Dataset;
-use super::fit::{Fit, SearchStats, Weighting, residuals};
+use super::fit::{Fit, SearchStats, residuals};
 use super::trials::{LeastSquares, WarmStart};
 use crate::Result;
 use crate::linear::Rows;
@@ -136,7 +136,6 @@ fn m_estimate(
         iterations: end.steps,
         converged: end.converged,
         search: SearchStats::default(),
-        weighting: Weighting::default(),
     })
 }
 

@@ -52,7 +52,6 @@ pub(super) fn fit(
         iterations: 0,
         converged: found.converged,
         search: found.stats,
-        weighting: found.weighting,
     };
     if let Some(weightless) = &dataset.weightless {
         let predictions = predictions(context, weightless, &fit.model)?;

@@ -3,7 +3,7 @@
 use crate::numeric::Buffer;
 use crate::ransac::{Consensus, find_consensus};
 use crate::regression::automatic;
-use crate::regression::fit::{SearchStats, Weighting};
+use crate::regression::fit::SearchStats;
 use crate::regression::trials::{Learner, Problem};
 use crate::{Error, Result};
 
@@ -11,7 +11,6 @@ pub(super) struct SearchResult<F> {
     pub consensus: Consensus<F>,
     /// `None` if each inlier has a weight of 1.
     pub weights: Option<Buffer<f64>>,
-    pub weighting: Weighting,
     pub stats: SearchStats,
     pub converged: bool,
 }
@@ -26,7 +25,6 @@ pub(super) fn run_search<L: Learner>(
         return Ok(SearchResult {
             consensus: fit.consensus,
             weights: Some(fit.weights),
-            weighting: fit.weighting,
             stats: SearchStats {
                 counts: fit.counts,
                 sample_size,
@@ -41,7 +39,6 @@ pub(super) fn run_search<L: Learner>(
             .consensus
             .ok_or(Error::NoConsensus(outcome.counters))?,
         weights: None,
-        weighting: Weighting::default(),
         stats: SearchStats {
             counts: outcome.counters,
             sample_size,

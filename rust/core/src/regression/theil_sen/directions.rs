@@ -20,8 +20,6 @@ const DISCRETE_SHARE: f64 = 0.3;
 pub(super) struct Direction {
     /// A factor for each column, and then a constant.
     pub terms: Vec<f64>,
-    /// The column that it started from.
-    pub column: usize,
     pub is_discrete: bool,
 }
 
@@ -90,11 +88,7 @@ fn axes(context: &Context, design: &Design, columns: &[f64]) -> Result<Vec<Direc
         terms[feature.column] = 1.0;
         terms[width] = -feature.origin;
         let is_discrete = is_discrete(context, &columns[feature.column * rows..][..rows])?;
-        axes.push(Direction {
-            terms,
-            column: feature.column,
-            is_discrete,
-        });
+        axes.push(Direction { terms, is_discrete });
     }
     axes.sort_by_key(|axis| !axis.is_discrete);
     Ok(axes)

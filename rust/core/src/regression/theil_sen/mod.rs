@@ -4,13 +4,12 @@
 //! gross outliers, and Theil-Sen slopes are then backfitted on the other rows.
 
 mod directions;
-mod influence;
 mod regressors;
 mod sweeps;
 
 use super::automatic;
 use super::dataset::Dataset;
-use super::fit::{Fit, SearchStats, Weighting, inlier_scale, unit_weights};
+use super::fit::{Fit, SearchStats, inlier_scale, unit_weights};
 use super::trials::{LeastSquares, Problem, WarmStart};
 use crate::Result;
 use crate::linear::LinearModel;
@@ -20,7 +19,6 @@ use crate::rank::median_line;
 use crate::ransac::Limits;
 use crate::slopes::sorted;
 use directions::decorrelate;
-pub use influence::theil_sen_influences;
 use sweeps::{Backfitting, SweepLimits, SweepStats};
 
 /// The automatic fit gets this many random trials, in case its Huber start is near the wrong optimum. It
@@ -67,7 +65,6 @@ pub(super) fn fit(
         iterations: stats.sweeps,
         converged: stats.converged,
         search: SearchStats::default(),
-        weighting: Weighting::default(),
     })
 }
 

@@ -1,0 +1,210 @@
+//! Combines the refits with the sandwich, by the method of control variates (Lavenberg and Welch 1981).
+//!
+//! On each subset, the estimator's move is split into a linear function of the least-squares move, and a
+//! remainder:
+//!
+//! ```text
+//! move = A * least-squares move + remainder
+//! covariance = A * sandwich * A' + mean of remainder * remainder'
+//! ```
+//!
+//! On well-behaved data the remainder is small, so a few subsets give a steady result. All moves here are
+//! in coordinates in which the sandwich is the identity.
+
+use nalgebra::{DMatrix, RowDVector};
+
+use crate::Result;
+use crate::error::overflow;
+use crate::parallel::Context;
+
+/// A remainder counts as at most this many standard errors of any coefficient. A few subsets break down
+/// where all rows do not, and one of them would otherwise decide the result.
+const MAX_REMAINDER: f64 = 2.5;
+
+/// A remainder of several standard errors is a jump to another optimum. Such errors are far from normal,
+/// and two standard deviations hold too few of them. So a remainder's variance is multiplied by its size
+/// in standard errors, from 1 up to this. It and the last are tuned on the real tables of the benchmark.
+const MAX_JUMP_WEIGHT: f64 = 2.0;
+
+/// The remainders are capped and the errors updated in turn, at most this many times.
+const MAX_ROUNDS: usize = 8;
+
+/// No direction gets less than this share of the sandwich's variance. A median can rest in a tie on every
+/// subset, and is not for that reason certain. A half leaves room for the gain of medians under peaked noise.
+const MIN_VARIANCE: f64 = 0.5;
+
+/// A column for each subset, scaled as if it were another sample of all rows.
+pub(super) struct Moves {
+    pub of_estimator: DMatrix<f64>,
+    pub of_least_squares: DMatrix<f64>,
+}
+
+pub(super) struct Covariance {
+    matrix: DMatrix<f64>,
+    /// The standard deviation that other subsets would give a standard error, relative to it. This is
+    /// the largest among the coefficients.
+    pub relative_error: f64,
+}
+
+impl Covariance {
+    /// The sandwich alone, for when no subset could be fitted.
+    pub fn of_sandwich(unknowns: usize) -> Self {
+        Self {
+            matrix: DMatrix::identity(unknowns, unknowns),
+            relative_error: f64::INFINITY,
+        }
+    }
+
+    /// A matrix whose product with its transpose is the covariance.
+    pub fn root(self) -> DMatrix<f64> {
+        let mut eigen = self.matrix.symmetric_eigen();
+        let axes = eigen.eigenvectors.column_iter_mut();
+        for (mut axis, variance) in axes.zip(&eigen.eigenvalues) {
+            axis *= variance.max(MIN_VARIANCE).sqrt();
+        }
+        eigen.eigenvectors
+    }
+}
+
+impl Moves {
+    /// Each row of `coefficients` is the direction of one coefficient, as a unit vector.
+    pub fn covariance(&self, context: &Context, coefficients: &DMatrix<f64>) -> Result<Covariance> {
+        let mut shrinkage = RowDVector::repeat(self.of_estimator.ncols(), 1.0);
+        let mut rounds = 0;
+        loop {
+            context.check()?;
+            rounds += 1;
+            let gain = self.shrunk(&shrinkage).gain()?;
+            let remainders = &self.of_estimator - &gain * &self.of_least_squares;
+            let sizes = sizes(&gain, &remainders, &shrinkage, coefficients);
+            let capped = sizes.map(|size| (MAX_REMAINDER / size).min(1.0));
+            if capped == shrinkage || rounds == MAX_ROUNDS {
+                let weights = sizes.map(|size| size.clamp(1.0, MAX_JUMP_WEIGHT).sqrt());
+                let remainders = scaled(&remainders, &shrinkage.component_mul(&weights));
+                return Ok(self
+                    .shrunk(&shrinkage)
+                    .combine(&gain, &remainders, coefficients));
+            }
+            shrinkage = capped;
+        }
+    }
+
+    fn shrunk(&self, factors: &RowDVector<f64>) -> Self {
+        Self {
+            of_estimator: scaled(&self.of_estimator, factors),
+            of_least_squares: scaled(&self.of_least_squares, factors),
+        }
+    }
+
+    /// How strongly `A` is drawn towards a multiple of the identity. That matters only with about as
+    /// few subsets as unknowns, and in a direction that no subset moves, such as a level of one row.
+    fn ridge(&self) -> f64 {
+        let (unknowns, subsets) = self.of_estimator.shape();
+        (unknowns as f64 / subsets as f64).powi(2)
+    }
+
+    /// The matrix `A`, by ridge regression.
+    fn gain(&self) -> Result<DMatrix<f64>> {
+        let (unknowns, subsets) = self.of_estimator.shape();
+        let squares = &self.of_least_squares * self.of_least_squares.transpose();
+        let products = &self.of_least_squares * self.of_estimator.transpose();
+        let prior = DMatrix::identity(unknowns, unknowns) * (self.ridge() * subsets as f64);
+        let common_gain = products.trace() / squares.trace().max(f64::MIN_POSITIVE);
+        let factor = (squares + &prior).cholesky().ok_or_else(overflow)?;
+        Ok(factor.solve(&(products + prior * common_gain)).transpose())
+    }
+
+    fn combine(
+        &self,
+        gain: &DMatrix<f64>,
+        remainders: &DMatrix<f64>,
+        coefficients: &DMatrix<f64>,
+    ) -> Covariance {
+        let subsets = remainders.ncols() as f64;
+        let matrix = gain * gain.transpose() + remainders * remainders.transpose() / subsets;
+        let variances = (coefficients * &matrix)
+            .component_mul(coefficients)
+            .column_sum();
+
+        // What each subset adds to a coefficient's variance, through the remainder and through `A`.
+        let remainders = coefficients * remainders;
+        let explained = coefficients * gain * &self.of_least_squares / (1.0 + self.ridge());
+        let terms = remainders.component_mul(&(explained * 2.0 + &remainders));
+        let errors = terms
+            .column_variance()
+            .zip_map(&variances, |spread, variance| {
+                (spread / subsets).sqrt() / (2.0 * variance.max(MIN_VARIANCE))
+            });
+        Covariance {
+            matrix,
+            relative_error: errors.max(),
+        }
+    }
+}
+
+/// The size of each remainder, in standard errors of the coefficient that it moves most.
+fn sizes(
+    gain: &DMatrix<f64>,
+    remainders: &DMatrix<f64>,
+    shrinkage: &RowDVector<f64>,
+    coefficients: &DMatrix<f64>,
+) -> RowDVector<f64> {
+    let square = |value: f64| value * value;
+    let remainders = coefficients * remainders;
+    let variances = (coefficients * gain).map(square).column_sum()
+        + scaled(&remainders, shrinkage).map(square).column_mean();
+    let errors = variances.map(|variance| variance.max(MIN_VARIANCE).sqrt());
+    let sizes = remainders
+        .column_iter()
+        .map(|remainder| remainder.component_div(&errors).amax());
+    RowDVector::from_iterator(remainders.ncols(), sizes)
+}
+
+/// Multiplies each column by its factor.
+fn scaled(matrix: &DMatrix<f64>, factors: &RowDVector<f64>) -> DMatrix<f64> {
+    matrix.map_with_location(|_, column, value| value * factors[column])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::numeric::Random;
+
+    /// Independent values of variance 1.
+    fn noise(subsets: usize, stream: u64) -> DMatrix<f64> {
+        let mut random = Random::new(0, stream);
+        DMatrix::from_fn(2, subsets, |_, _| 12f64.sqrt() * (random.unit() - 0.5))
+    }
+
+    fn covariance_of(
+        of_estimator: DMatrix<f64>,
+        of_least_squares: DMatrix<f64>,
+    ) -> Result<DMatrix<f64>> {
+        let moves = Moves {
+            of_estimator,
+            of_least_squares,
+        };
+        let root = moves
+            .covariance(&Context::new(1)?, &DMatrix::identity(2, 2))?
+            .root();
+        Ok(&root * root.transpose())
+    }
+
+    #[test]
+    fn a_linear_estimator_needs_few_subsets_and_a_breakdown_does_not_decide() -> Result<()> {
+        let gain = DMatrix::from_row_slice(2, 2, &[2.0, 0.5, 0.0, 1.0]);
+        let expected = &gain * gain.transpose();
+        let mut moves = &gain * noise(100, 0);
+        assert!((covariance_of(moves.clone(), noise(100, 0))? - &expected).amax() < 0.01);
+        moves[(0, 7)] += 1000.0;
+        assert!((covariance_of(moves, noise(100, 0))? - &expected).amax() < 0.8);
+        Ok(())
+    }
+
+    #[test]
+    fn the_remainder_adds_its_variance() -> Result<()> {
+        let found = covariance_of(noise(2000, 0) + 0.5 * noise(2000, 1), noise(2000, 0))?;
+        assert!((found - DMatrix::identity(2, 2) * 1.25).amax() < 0.06);
+        Ok(())
+    }
+}
