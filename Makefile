@@ -5,7 +5,7 @@ export VIRTUAL_ENV := $(CURDIR)/.venv
 export PIP_QUIET := 1
 export PATH := $(BIN):$(PATH)
 
-.PHONY: build demo docs pictures test lint format fuzz bench accuracy real wheel wheel-test
+.PHONY: build demo docs pictures test lint format fuzz bench accuracy real coverage wheel wheel-test
 
 .venv/created:
 	$(PYTHON) -m venv .venv
@@ -58,6 +58,9 @@ accuracy: build
 
 real: build
 	$(BIN)/python benches/real.py $(ARGS)
+
+coverage: build
+	$(BIN)/python benches/real_intervals.py $(ARGS)
 
 # The wheel is built from the sdist, which proves that the sdist is complete.
 wheel: .venv/installed
