@@ -58,7 +58,7 @@ impl Mixture {
                 1.0
             },
             mean_error: totals.absolute_error / rows.size,
-            cutoff: self.cutoff(&totals, rows.size),
+            cutoff: self.cutoff(),
         }
     }
 
@@ -75,11 +75,9 @@ impl Mixture {
             - line_charge
     }
 
-    fn cutoff(&self, totals: &Totals, size: f64) -> f64 {
-        // Where the line of outliers crosses the fit, its rows count as more uniform outliers.
-        let outlier_density =
-            self.uniform_density() + totals.on_line_in_tails / (2.0 * TAIL_SCALES * size);
-        let odds_on_the_fit = self.inlier_share * self.tails.peak_density() / outlier_density;
+    fn cutoff(&self) -> f64 {
+        let odds_on_the_fit =
+            self.inlier_share * self.tails.peak_density() / self.uniform_density();
         self.scale
             * self
                 .tails
