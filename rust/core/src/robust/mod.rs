@@ -16,7 +16,7 @@ pub(crate) use bisquare::{Residuals, S_TUNING_CONSTANT};
 pub(crate) use concentration::{Concentrated, concentrate, trimmed_distance};
 pub(crate) use huber::huber;
 pub(crate) use mixture::Tails;
-pub(crate) use mixture::{Assessment, Bounds, Mixture, Observations};
+pub(crate) use mixture::{Assessment, Bounds, Mixture, NoiseSums, Observations, Weighed};
 pub(crate) use noise::noise_of;
 pub use regressor::Regressor;
 pub(crate) use screen::{Screened, screen};

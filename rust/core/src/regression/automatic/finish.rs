@@ -8,7 +8,7 @@ use crate::numeric::{Buffer, mean_difference, zeroed_vec};
 use crate::parallel::CHUNK;
 use crate::ransac::Consensus;
 use crate::regression::trials::{Learner, Problem};
-use crate::robust::Subsample;
+use crate::robust::{NoiseSums, Subsample, Weighed};
 
 /// Refits end when they move the fit by less than this many scales, and also by less than its standard
 /// error. The weights change little from the subsample to all rows, so that takes two or three.
@@ -25,21 +25,38 @@ pub(super) struct Finished<F> {
     pub weights: Buffer<f64>,
 }
 
-/// `excluded` marks the rows that get no weight, and is empty if there are none.
+/// The whole data, of which the winner has seen a subsample.
+#[derive(Clone, Copy, Default)]
+pub(super) struct AllRows<'a> {
+    /// Marks the rows that get no weight. Empty if there are none.
+    pub excluded: &'a [bool],
+    /// The caller's weights, once capped.
+    pub counts: Option<&'a [f64]>,
+    /// Whether there are more than the subsample drew.
+    pub exceed_subsample: bool,
+}
+
 pub(super) fn finish<L: Learner>(
     problem: &Problem<L>,
     sample: &Subsample<L>,
     mut winner: Candidate<L::Fit>,
-    excluded: &[bool],
+    all_rows: AllRows,
 ) -> Result<Finished<L::Fit>> {
     let rows = problem.rows();
-    let threshold = threshold(problem, &winner)?;
     let tolerance = TOLERANCE.min((problem.learner.unknowns() as f64 / rows as f64).sqrt());
     let mut predictions = problem.predictions(&winner.trial.fit)?;
     let mut weights = Buffer::zeroed(rows)?;
     for _ in 0..MAX_REFITS {
-        if !weigh(problem, &winner, &predictions, excluded, &mut weights)? {
+        let Some(sums) = weigh(problem, &winner, &predictions, all_rows, &mut weights)? else {
             break;
+        };
+        // Under skewed noise the fit depends on the scale. If that came from the subsample alone, the
+        // error of the fit would stop falling with the number of rows.
+        if all_rows.exceed_subsample
+            && let [mixture] = &mut winner.mixtures[..]
+        {
+            mixture.refine_noise(sums, rows);
+            winner.assessments[0].cutoff = mixture.cutoff();
         }
         let Some(fit) = problem.valid_refit(&winner.trial, Rows::Weighted(&weights))? else {
             break;
@@ -58,6 +75,7 @@ pub(super) fn finish<L: Learner>(
             break;
         }
     }
+    let threshold = threshold(problem, &winner)?;
     let mut inliers = zeroed_vec(rows)?;
     problem
         .losses(&predictions)?
@@ -70,14 +88,15 @@ pub(super) fn finish<L: Learner>(
     Ok(Finished { consensus, weights })
 }
 
-/// Gives each row the least of its targets' weights. Returns whether any row has a weight.
+/// Gives each row the least of its targets' weights. Returns the last target's sums, or
+/// `None` if no row has a weight.
 fn weigh<L: Learner>(
     problem: &Problem<L>,
     winner: &Candidate<L::Fit>,
     predictions: &[f64],
-    excluded: &[bool],
+    all_rows: AllRows,
     weights: &mut [f64],
-) -> Result<bool> {
+) -> Result<Option<NoiseSums>> {
     let responses = problem.learner.responses();
     let factor = if responses.targets() == 1 {
         1.0
@@ -86,22 +105,28 @@ fn weigh<L: Learner>(
     };
     let pieces = problem.context.fill(weights, CHUNK, |rows, weights| {
         weights.fill(f64::MAX);
-        let excluded = excluded.get(rows.clone()).unwrap_or_default();
+        let excluded = all_rows.excluded.get(rows.clone()).unwrap_or_default();
         for (weight, &is_excluded) in weights.iter_mut().zip(excluded) {
             *weight *= f64::from(!is_excluded);
         }
+        let mut sums = NoiseSums::default();
         for (target, fitted) in predictions.chunks_exact(responses.rows()).enumerate() {
-            let y = &responses.target(target)[rows.clone()];
-            let cutoff = factor * winner.assessments[target].cutoff;
-            winner.mixtures[target].lower_weights(
-                problem.context,
-                y,
-                &fitted[rows.clone()],
-                cutoff,
-                weights,
-            );
+            let weighed = Weighed {
+                y: &responses.target(target)[rows.clone()],
+                fitted: &fitted[rows.clone()],
+                counts: all_rows.counts.map(|counts| &counts[rows.clone()]),
+                cutoff: factor * winner.assessments[target].cutoff,
+            };
+            sums = winner.mixtures[target].lower_weights(problem.context, weighed, weights);
         }
-        Ok(weights.iter().any(|&weight| weight > 0.0))
+        Ok((sums, weights.iter().any(|&weight| weight > 0.0)))
     })?;
-    Ok(pieces.contains(&true))
+    let sums = pieces
+        .iter()
+        .map(|(sums, _)| *sums)
+        .fold(NoiseSums::default(), NoiseSums::merge);
+    Ok(pieces
+        .iter()
+        .any(|(_, has_weight)| *has_weight)
+        .then_some(sums))
 }

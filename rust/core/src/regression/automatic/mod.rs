@@ -23,7 +23,7 @@ use crate::numeric::Buffer;
 use crate::ransac::Consensus;
 use crate::robust::{SubsampleSource, capped_weights, screen};
 use crate::{Error, Result, TrialCounts};
-use finish::{Finished, finish};
+use finish::{AllRows, Finished, finish};
 use phases::find_winner;
 
 pub(super) struct AutomaticFit<F> {
@@ -59,6 +59,7 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<AutomaticFit<L::Fi
 
     let mut source = SubsampleSource::new();
     let scoring = source.scoring(context, problem.learner, weights.as_deref())?;
+    let exceed_subsample = responses.rows() > scoring.len();
     let screened = screen(scoring, responses.rows())?;
     let coarse = source.coarse(&screened.sample)?;
 
@@ -76,7 +77,12 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<AutomaticFit<L::Fi
     };
 
     let excluded = screened.exclusions.mask(context, problem.learner)?;
-    let Finished { consensus, weights } = finish(problem, &screened.sample, winner, &excluded)?;
+    let all_rows = AllRows {
+        excluded: &excluded,
+        counts: weights.as_deref(),
+        exceed_subsample,
+    };
+    let Finished { consensus, weights } = finish(problem, &screened.sample, winner, all_rows)?;
     Ok(AutomaticFit {
         consensus,
         weights,

@@ -2,7 +2,7 @@
 
 use super::candidate::{Candidate, Guess, Refine};
 use super::contest::Contest;
-use super::finish::finish;
+use super::finish::{AllRows, finish};
 use super::minority::{enter_minorities, may_hide_a_minority};
 use super::starts::Starts;
 use crate::Result;
@@ -153,7 +153,7 @@ fn the_finish_flags_the_outliers_and_gives_them_no_weight() -> Result<()> {
             problem,
             sample,
             start.run_em(sample, Refine::FitAndNoise)?,
-            &[],
+            AllRows::default(),
         )?;
         let outliers = (0..ROWS).step_by(4);
         assert!(

@@ -78,12 +78,14 @@ impl<'a> Subsets<'a> {
 
         let mut rare_rows = Vec::new();
         if row_share < 0.5 {
-            let with_chance = |(row, leverage): (u32, &f64)| RareRow {
+            let min_leverage = row_share / ROWS_PER_LEVEL;
+            let rare = (0..)
+                .zip(&sandwich.leverages)
+                .filter(|(_, leverage)| **leverage > min_leverage);
+            rare_rows = try_collect(rare.map(|(row, leverage)| RareRow {
                 row,
                 chance: (ROWS_PER_LEVEL * leverage).min(0.5) - row_share,
-            };
-            let all = (0..).zip(&sandwich.leverages).map(with_chance);
-            rare_rows = try_collect(all.filter(|row| row.chance > 0.0))?;
+            }))?;
         }
         Ok(Self {
             baseline,

@@ -75,7 +75,8 @@ impl Mixture {
             - line_charge
     }
 
-    fn cutoff(&self) -> f64 {
+    /// The absolute residual at which a row is as likely an outlier as not.
+    pub fn cutoff(&self) -> f64 {
         let odds_on_the_fit =
             self.inlier_share * self.tails.peak_density() / self.uniform_density();
         self.scale

@@ -100,38 +100,6 @@ impl Mixture {
         }
     }
 
-    /// Lowers `weights` to those that EM gives the rows, and to 0 beyond the `cutoff`.
-    pub fn lower_weights(
-        &self,
-        context: &Context,
-        y: &[f64],
-        fitted: &[f64],
-        cutoff: f64,
-        weights: &mut [f64],
-    ) {
-        dispatch!(context.level(), simd => self.weigh(simd, y, fitted, cutoff, weights));
-    }
-
-    /// It takes `self` by value, which lets the compiler move the divisions out of the loop.
-    #[simd]
-    fn weigh<S: Simd>(self, simd: S, y: &[f64], fitted: &[f64], cutoff: f64, weights: &mut [f64]) {
-        let uniform = self.uniform_density();
-        for start in (0..weights.len()).step_by(8) {
-            let y = load(simd, y, start);
-            let fitted = load(simd, fitted, start);
-            let weight = self
-                .expect(uniform, y, fitted)
-                .weight
-                .min(load(simd, weights, start));
-            let is_within = (y - fitted).abs().simd_le(cutoff);
-            store(
-                is_within.select(weight, f64x8::splat(simd, 0.0)),
-                weights,
-                start,
-            );
-        }
-    }
-
     /// Writes each row's probability of being an inlier.
     pub fn inlier_probabilities(&self, context: &Context, rows: Observations, out: &mut [f64]) {
         dispatch!(context.level(), simd => self.write_probabilities(simd, rows, out));
@@ -158,11 +126,9 @@ impl Mixture {
         // Dividing by the weight, not the count, has the same fixed point and reaches it sooner
         // (Kent, Tyler and Vardi 1994).
         let variance = moments.squares / residual_df(moments.weight, self.bounds.unknowns);
-        self.scale = (self.scale * variance.sqrt()).clamp(self.bounds.min_scale, f64::MAX);
+        self.rescale(variance);
         let share = (moments.inliers + PRIOR_INLIER_SHARE * PRIOR_ROWS) / (rows.size + PRIOR_ROWS);
-        self.inlier_share = share
-            .max(self.bounds.min_inlier_share)
-            .min(MAX_INLIER_SHARE);
+        self.set_inlier_share(share);
         if let Some(line) = self.line {
             // Half a row keeps this finite when there are no outliers.
             let share_of_outliers = moments.line.count / (rows.size - moments.inliers + 0.5);
@@ -173,6 +139,17 @@ impl Mixture {
         }
         let scale_change = (self.scale / before.scale - 1.0).abs();
         scale_change.max((self.inlier_share - before.inlier_share).abs())
+    }
+
+    /// `variance` is in units of the present scale.
+    pub(super) fn rescale(&mut self, variance: f64) {
+        self.scale = (self.scale * variance.sqrt()).clamp(self.bounds.min_scale, f64::MAX);
+    }
+
+    pub(super) fn set_inlier_share(&mut self, share: f64) {
+        self.inlier_share = share
+            .max(self.bounds.min_inlier_share)
+            .min(MAX_INLIER_SHARE);
     }
 
     #[simd]

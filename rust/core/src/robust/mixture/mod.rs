@@ -8,7 +8,9 @@ mod em;
 mod outlier_line;
 mod parameters;
 mod student;
+mod weighing;
 
 pub(crate) use assessment::Assessment;
 pub(crate) use parameters::{Bounds, Mixture, Observations};
-pub use student::Tails;
+pub(crate) use student::Tails;
+pub(crate) use weighing::{NoiseSums, Weighed};

@@ -5,7 +5,7 @@ use fearless_simd::{Simd, f64x8, prelude::*};
 /// The degrees of freedom. The density has the power `-(df + 1) / 2`, so one less than a power of two
 /// makes it a few squarings.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Tails {
+pub(crate) enum Tails {
     Heavy = 7,
     NearlyNormal = 31,
 }
