@@ -102,6 +102,7 @@ class ExternalFitReport:
 @final
 class UncertaintyReport:
     errors: _Floats
+    one_sided_error: _Floats | None
     centres: _Floats
     origins: dict[int, int]
     placement: _Floats | None

@@ -1,8 +1,10 @@
 """`Summary`: the uncertainty of a fit, and how it is shown."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from html import escape
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
@@ -19,22 +21,55 @@ from .training import to_columns
 _COLUMNS = ("coef", "stderr", "low", "high", "pvalue")
 
 
+class Errors(NamedTuple):
+    """The uncertainty of some estimates."""
+
+    standard: Array
+    one_sided: Array | float
+    """Its square adds to the variance on its own side, and takes from that on the other."""
+    placement: Array | float
+    """How far the middle of the interval lies from the estimate."""
+
+    def towards(self, side: Array | float) -> Array:
+        """Return the standard errors on the side of the given sign."""
+        share = self.one_sided / np.where(self.standard == 0, 1, self.standard)
+        errors: Array = self.standard * np.sqrt(1 + side * share * np.abs(share))
+        return errors
+
+    def limits(self, estimates: Array, quantile: float) -> tuple[Array, Array]:
+        """Return intervals of so many standard errors, which always hold the estimates."""
+        return (
+            estimates + np.minimum(self.placement - quantile * self.towards(-1), 0),
+            estimates + np.maximum(self.placement + quantile * self.towards(1), 0),
+        )
+
+
 @dataclass(frozen=True)
 class Spread:
-    """The errors of a plane: independent ones, and how much each moves its terms.
+    """The errors of a plane, as changes to its terms.
 
-    The first row of `factor` is for the plane's level at the `centres`, and the others are for its
-    slopes. Far from the origin, that is much better conditioned than the covariance.
+    Each column is one change. Its first row is for the plane's level at the `centres`, and the
+    others are for the slopes. Far from the origin, that is much better conditioned than the
+    covariance.
     """
 
     factor: Array
+    """Uncorrelated changes, each of one standard error."""
     origins: dict[int, int]
     centres: Array
+    one_sided: Array | None = None
     placement: Array | None = None
-    """For a median of rounded values, the change of the terms that places it within its tie."""
 
-    def at_rows(self, changes: Array, features: Values) -> Array:
-        """Return how far each column of `changes` to the terms moves the plane at each row."""
+    def errors(self, effect: Callable[[Array], Array]) -> Errors:
+        """Return the errors of estimates, given the effect that columns of changes have on them."""
+
+        def of_one(change: Array | None) -> Array | float:
+            return 0.0 if change is None else effect(change[:, None])[:, 0]
+
+        return Errors(norms(effect(self.factor)), of_one(self.one_sided), of_one(self.placement))
+
+    def on_predictions(self, changes: Array, features: Values) -> Array:
+        """Return how far each of the changes moves the plane at each row."""
         slopes = np.nan_to_num(changes[1:])
         levels = changes[0] - self.centres @ slopes
         moves = np.empty((len(levels), features.floats.shape[0]))
@@ -42,19 +77,18 @@ class Spread:
         _native.predict(to_columns(features), equation, moves.ravel(), Run())
         return moves.T
 
-    def at_zero(self, changes: Array) -> Array:
-        """Return `changes` to the terms with the intercept in place of the level at the centres."""
+    def on_terms(self, changes: Array, *, intercept: bool) -> Array:
+        """Return how far each change moves the intercept, if there is one, and the slopes."""
+        if not intercept:
+            return changes[1:]
         centres = self.centres + [self.origins.get(at, 0.0) for at in range(len(self.centres))]
-        intercept = changes[0] - centres.astype(np.float64) @ np.nan_to_num(changes[1:])
-        return np.vstack([intercept, changes[1:]])
+        at_zero = changes[0] - centres.astype(np.float64) @ np.nan_to_num(changes[1:])
+        return np.vstack([at_zero, changes[1:]])
 
 
-def limits(
-    estimates: Array, placed: Array, errors: Array, degrees_of_freedom: float, confidence: float
-) -> tuple[Array, Array]:
-    """Return Student's intervals about the `placed` values, widened to hold the `estimates`."""
-    half_width = stdtrit(degrees_of_freedom, (1 + confidence) / 2) * errors
-    return np.minimum(placed - half_width, estimates), np.maximum(placed + half_width, estimates)
+def student_quantile(degrees_of_freedom: float, confidence: float) -> float:
+    """Return the half width of an interval, in standard errors."""
+    return float(stdtrit(degrees_of_freedom, (1 + confidence) / 2))
 
 
 def norms(rows: Array) -> Array:
@@ -73,7 +107,8 @@ class Summary:
         "intercept", if there is one, and then the features. The other arrays follow this order.
     coef, stderr, low, high, pvalue : ndarray
         Each term, its standard error, its interval, and the two-sided test that it is 0. A column
-        that depends on earlier ones has NaN for all but `coef`.
+        that depends on earlier ones has NaN for all but `coef`. An interval is longer on one side
+        if the refits stray to that side.
     covariance : ndarray
         Of the terms.
     scale : float
@@ -143,17 +178,14 @@ class Summary:
         X = X if steps is None else steps.transform(X)
         features = read_features(estimator, X, reset=False)
         fitted = estimator.predict(X).ravel()
-        spread = self._spread
-        errors = norms(spread.at_rows(spread.factor, features))
+        errors = self._spread.errors(partial(self._spread.on_predictions, features=features))
         if kind == "observation":
             if (sigma is None) == had_sigma(estimator):
                 raise ValueError("pass sigma for the new rows if, and only if, the fit had one")
             levels = 1 if sigma is None else read_sigma(sigma, len(fitted))
-            errors = np.hypot(errors, levels * (self.scale if self._noise is None else self._noise))
-        placed = fitted
-        if spread.placement is not None:
-            placed = fitted + spread.at_rows(spread.placement, features).ravel()
-        return limits(fitted, placed, errors, self._freedom, self.confidence)
+            noise = self.scale if self._noise is None else self._noise
+            errors = errors._replace(standard=np.hypot(errors.standard, levels * noise))
+        return errors.limits(fitted, student_quantile(self._freedom, self.confidence))
 
     def to_frame(self) -> Any:
         """Tabulate the terms.

@@ -1,6 +1,7 @@
 """`summarize`."""
 
 from copy import copy, deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from .._input.labels import label_codes
 from .._options import check_level, running, seed_from
 from .pipelines import feature_names, split_pipeline
 from .regressor import Fingerprint, finished_fit, had_sigma
-from .summary import Spread, Summary, limits, norms
+from .summary import Spread, Summary, student_quantile
 from .training import Training, read_training
 
 
@@ -103,23 +104,24 @@ def summarize(
         clusters = None if cluster is None else _read_clusters(cluster, len(data.targets.floats))
         found = _native.uncertainty(data.to_native(), finished, is_verified, clusters, seed, run)
 
-    terms = len(found.centres) + 1
     spread = Spread(
-        factor=found.errors.reshape(-1, terms).T,
+        factor=found.errors.reshape(-1, len(found.centres) + 1).T,
         origins=found.origins,
         centres=found.centres,
-        placement=None if found.placement is None else found.placement[:, None],
+        one_sided=found.one_sided_error,
+        placement=found.placement,
     )
+    on_terms = partial(spread.on_terms, intercept=finished.options.intercept)
+    errors = spread.errors(on_terms)
     shown = slice(0 if finished.options.intercept else 1, None)
-    factor = spread.at_zero(spread.factor)[shown]
-    stderr = norms(factor)
-    coef = placed = np.append(estimator.intercept_, estimator.coef_)[shown]
-    if spread.placement is not None:
-        placed = coef + spread.at_zero(spread.placement)[shown, 0]
-    low, high = limits(coef, placed, stderr, found.degrees_of_freedom, confidence)
+    coef = np.append(estimator.intercept_, estimator.coef_)[shown]
+    low, high = errors.limits(coef, student_quantile(found.degrees_of_freedom, confidence))
+    placed = coef + errors.placement
+    factor = on_terms(spread.factor)
     with np.errstate(all="ignore"):
-        ratio = np.where((placed == 0) & (stderr == 0), 0, np.abs(placed / stderr))
+        ratio = np.abs(placed) / errors.towards(-np.sign(placed))
         covariance = factor @ factor.T
+    ratio[(placed == 0) & (errors.standard == 0)] = 0
 
     # A TheilSen that 0.1.0 pickled has no mask of its own.
     inliers = getattr(estimator, "inlier_mask_", found.inliers)
@@ -127,7 +129,7 @@ def summarize(
     return Summary(
         names=np.array(["intercept", *feature_names(steps, estimator)][shown], object),
         coef=coef,
-        stderr=stderr,
+        stderr=errors.standard,
         low=low,
         high=high,
         pvalue=2 * stdtr(found.degrees_of_freedom, -ratio),

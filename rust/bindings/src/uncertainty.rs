@@ -30,6 +30,7 @@ pub struct FinishedFitArgument<'py> {
 #[pyclass(frozen, get_all, module = "fastrobust._native")]
 pub struct UncertaintyReport {
     errors: OwnedArray<f64>,
+    one_sided_error: Option<OwnedArray<f64>>,
     centres: OwnedArray<f64>,
     origins: BTreeMap<usize, i128>,
     placement: Option<OwnedArray<f64>>,
@@ -84,6 +85,7 @@ pub fn uncertainty(
     let to_array = |values: Vec<f64>| values.into_pyarray(py).unbind();
     Ok(UncertaintyReport {
         errors: to_array(found.errors.concat()),
+        one_sided_error: found.one_sided_error.map(to_array),
         centres: to_array(found.centres),
         origins: by_column(&found.origins),
         placement: found.placement.map(to_array),

@@ -11,8 +11,9 @@
 //! On well-behaved data the remainder is small, so a few subsets give a steady result. All moves here are
 //! in coordinates in which the sandwich is the identity.
 
-use nalgebra::{DMatrix, RowDVector};
+use nalgebra::{DMatrix, DVector, RowDVector};
 
+use super::skew::one_sided_error;
 use crate::Result;
 use crate::error::overflow;
 use crate::parallel::Context;
@@ -41,28 +42,47 @@ pub(super) struct Moves {
 
 pub(super) struct Covariance {
     matrix: DMatrix<f64>,
+    /// The two parts of each move, with the remainders capped and weighted.
+    explained: DMatrix<f64>,
+    remainders: DMatrix<f64>,
     /// The standard deviation that other subsets would give a standard error, relative to it. This is
     /// the largest among the coefficients.
     pub relative_error: f64,
 }
 
-impl Covariance {
+/// The distribution of the fit's error.
+pub(super) struct Errors {
+    /// Its product with its transpose is the covariance.
+    pub root: DMatrix<f64>,
+    /// See [`one_sided_error`].
+    pub one_sided: Option<DVector<f64>>,
+}
+
+impl Errors {
     /// The sandwich alone, for when no subset could be fitted.
     pub fn of_sandwich(unknowns: usize) -> Self {
         Self {
-            matrix: DMatrix::identity(unknowns, unknowns),
-            relative_error: f64::INFINITY,
+            root: DMatrix::identity(unknowns, unknowns),
+            one_sided: None,
         }
     }
+}
 
-    /// A matrix whose product with its transpose is the covariance.
-    pub fn root(self) -> DMatrix<f64> {
-        let mut eigen = self.matrix.symmetric_eigen();
-        let axes = eigen.eigenvectors.column_iter_mut();
-        for (mut axis, variance) in axes.zip(&eigen.eigenvalues) {
-            axis *= variance.max(MIN_VARIANCE).sqrt();
+impl Covariance {
+    pub fn into_errors(self) -> Errors {
+        let eigen = self.matrix.symmetric_eigen();
+        let deviations = eigen
+            .eigenvalues
+            .map(|variance| variance.max(MIN_VARIANCE).sqrt())
+            .transpose();
+        let root = scaled(&eigen.eigenvectors, &deviations);
+        let whitening = scaled(&eigen.eigenvectors, &deviations.map(f64::recip)).transpose();
+        let moves = &whitening * (&self.explained + self.remainders);
+        let one_sided = one_sided_error(&moves, &(whitening * self.explained));
+        Errors {
+            one_sided: one_sided.map(|error| &root * error),
+            root,
         }
-        eigen.eigenvectors
     }
 }
 
@@ -83,7 +103,7 @@ impl Moves {
                 let remainders = scaled(&remainders, &shrinkage.component_mul(&weights));
                 return Ok(self
                     .shrunk(&shrinkage)
-                    .combine(&gain, &remainders, coefficients));
+                    .combine(&gain, remainders, coefficients));
             }
             shrinkage = capped;
         }
@@ -117,19 +137,20 @@ impl Moves {
     fn combine(
         &self,
         gain: &DMatrix<f64>,
-        remainders: &DMatrix<f64>,
+        remainders: DMatrix<f64>,
         coefficients: &DMatrix<f64>,
     ) -> Covariance {
         let subsets = remainders.ncols() as f64;
-        let matrix = gain * gain.transpose() + remainders * remainders.transpose() / subsets;
+        let matrix = gain * gain.transpose() + &remainders * remainders.transpose() / subsets;
         let variances = (coefficients * &matrix)
             .component_mul(coefficients)
             .column_sum();
 
         // What each subset adds to a coefficient's variance, through the remainder and through `A`.
-        let remainders = coefficients * remainders;
-        let explained = coefficients * gain * &self.of_least_squares / (1.0 + self.ridge());
-        let terms = remainders.component_mul(&(explained * 2.0 + &remainders));
+        let explained = gain * &self.of_least_squares;
+        let unexplained = coefficients * &remainders;
+        let crossed = coefficients * &explained * (2.0 / (1.0 + self.ridge()));
+        let terms = unexplained.component_mul(&(crossed + &unexplained));
         let errors = terms
             .column_variance()
             .zip_map(&variances, |spread, variance| {
@@ -137,6 +158,8 @@ impl Moves {
             });
         Covariance {
             matrix,
+            explained,
+            remainders,
             relative_error: errors.max(),
         }
     }
@@ -186,7 +209,8 @@ mod tests {
         };
         let root = moves
             .covariance(&Context::new(1)?, &DMatrix::identity(2, 2))?
-            .root();
+            .into_errors()
+            .root;
         Ok(&root * root.transpose())
     }
 

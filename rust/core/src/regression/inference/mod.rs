@@ -7,7 +7,7 @@
 //! 2. With those weights held fixed, the fit is least squares, whose covariance is known (`sandwich`).
 //! 3. On each of the `subsets`, both the estimator and that least-squares fit are run (`refits`).
 //! 4. The estimator's moves are regressed on those of least squares. What that explains gets its
-//!    covariance from the sandwich, and only the rest from the subsets (`covariance`).
+//!    covariance from the sandwich, and only the rest from the subsets (`covariance`, `skew`).
 
 mod baseline;
 mod clusters;
@@ -16,6 +16,7 @@ mod dithering;
 mod refits;
 mod refitter;
 mod sandwich;
+mod skew;
 mod subsets;
 
 use super::dataset::{ColumnOrigin, Dataset, Equation};
@@ -24,6 +25,7 @@ use crate::parallel::Context;
 use crate::{Error, Result};
 use baseline::Baseline;
 use clusters::Clusters;
+use covariance::Errors;
 use dithering::dithered_target;
 use refits::Refits;
 use refitter::Refitter;
@@ -51,6 +53,8 @@ pub struct Resampling<'a> {
 pub struct Uncertainty {
     /// Uncorrelated changes, each of one standard error. Their products add up to the covariance.
     pub errors: Vec<Vec<f64>>,
+    /// A change whose square adds to the variance on its own side, and takes from that on the other.
+    pub one_sided_error: Option<Vec<f64>>,
     /// These are measured from the `origins`, in the columns that have one.
     pub centres: Vec<f64>,
     pub origins: Vec<ColumnOrigin>,
@@ -104,7 +108,9 @@ pub fn uncertainty(
         subsets: &subsets,
         seed: resampling.seed,
     };
-    let errors = &sandwich.root * refits.run_until_steady()?.root() * baseline.unit;
+    let Errors { root, one_sided } = refits.run_until_steady()?;
+    let to_unknowns = &sandwich.root * baseline.unit;
+    let errors = &to_unknowns * root;
     let of_plane = |change: &[f64]| dataset.change_of_plane(design, change);
     Ok(Uncertainty {
         errors: errors
@@ -112,6 +118,7 @@ pub fn uncertainty(
             .chunks_exact(design.unknowns())
             .map(of_plane)
             .collect(),
+        one_sided_error: one_sided.map(|error| of_plane((to_unknowns * error).as_slice())),
         centres: dataset.centres(design),
         origins: dataset.x_origins().to_vec(),
         placement,

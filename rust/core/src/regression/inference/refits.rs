@@ -3,7 +3,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::baseline::Baseline;
-use super::covariance::{Covariance, Moves};
+use super::covariance::{Errors, Moves};
 use super::refitter::Refitter;
 use super::sandwich::Sandwich;
 use super::subsets::Subsets;
@@ -50,7 +50,7 @@ struct Move {
 }
 
 impl Refits<'_> {
-    pub fn run_until_steady(&self) -> Result<Covariance> {
+    pub fn run_until_steady(&self) -> Result<Errors> {
         let context = self.context;
         let unknowns = self.baseline.design.unknowns();
         let residuals = Responses::new(
@@ -83,7 +83,7 @@ impl Refits<'_> {
             moves.extend(context.map(done..wanted, refit)?.into_iter().flatten());
             done = wanted;
             if moves.is_empty() {
-                return Ok(Covariance::of_sandwich(unknowns));
+                return Ok(Errors::of_sandwich(unknowns));
             }
             let covariance = self
                 .standardised(&moves)
@@ -91,7 +91,7 @@ impl Refits<'_> {
             let shortfall = (covariance.relative_error / STEADY_ERROR).powi(2);
             let needs_more = shortfall > 1.0 && done < most;
             if !needs_more {
-                return Ok(covariance);
+                return Ok(covariance.into_errors());
             }
             let growth = shortfall.clamp(MIN_GROWTH, MAX_GROWTH);
             wanted = ((done as f64 * growth) as usize).min(most);
