@@ -44,20 +44,22 @@ pub(super) fn finish<L: Learner>(
 ) -> Result<Finished<L::Fit>> {
     let rows = problem.rows();
     let tolerance = TOLERANCE.min((problem.learner.unknowns() as f64 / rows as f64).sqrt());
+    // Under skewed noise the fit depends on the model of the noise. If that came from the subsample alone,
+    // the error of the fit would stop falling with the number of rows.
+    let refines_noise = all_rows.exceed_subsample && sample.targets() == 1;
+    if refines_noise {
+        winner.mixtures[0].steady_outlier_width(sample.y(0));
+    }
     let mut predictions = problem.predictions(&winner.trial.fit)?;
     let mut weights = Buffer::zeroed(rows)?;
     for _ in 0..MAX_REFITS {
         let Some(sums) = weigh(problem, &winner, &predictions, all_rows, &mut weights)? else {
             break;
         };
-        // Under skewed noise the fit depends on the scale. If that came from the subsample alone, the
-        // error of the fit would stop falling with the number of rows.
-        if all_rows.exceed_subsample
-            && let [mixture] = &mut winner.mixtures[..]
-        {
-            mixture.refine_noise(sums, rows);
-            winner.assessments[0].cutoff = mixture.cutoff();
-        }
+        if refines_noise {
+winner.mixtures[0].refine_noise(sums, rows);
+winner.assessments[0].cutoff = winner.mixtures[0].cutoff();
+}
         let Some(fit) = problem.valid_refit(&winner.trial, Rows::Weighted(&weights))? else {
             break;
         };
