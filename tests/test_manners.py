@@ -15,6 +15,7 @@ from fastrobust import (
     passing_bablok,
     rolling_trend,
     siegelslopes,
+    summarize,
     theilslopes,
     trend,
 )
@@ -82,6 +83,8 @@ LONG_CALLS = {
     "Ransac": "fr.Ransac(n_jobs=jobs, max_trials=10**12, stop_probability=1).fit(x[:, None], y)",
     "wide Ransac": "fr.Ransac(n_jobs=jobs).fit(wide, y[:4000])",
     "300 x 10,000": "fr.TheilSen(n_jobs=jobs).fit(big[:3_000_000].reshape(300, -1), y[:300])",
+    "summarize": "fr.summarize(fr.Ransac().fit(wide[:, :60], y[:4000]), wide[:, :60], y[:4000], "
+    "n_jobs=jobs)",
     "theilslopes": "fr.theilslopes(big, n_jobs=jobs)",
     "siegelslopes": "fr.siegelslopes(big[:8_000_000], n_jobs=jobs)",
     "passing_bablok": "fr.passing_bablok(big[::4], big[1::4], method='equivariant', n_jobs=jobs)",
@@ -229,6 +232,7 @@ def test_progress_bars(capsys, rng):
     calls = {
         "TheilSen": lambda **options: TheilSen(**options).fit(X, y),
         "Ransac": lambda **options: Ransac(**options).fit(X, y),
+        "summarize": lambda **options: summarize(Ransac().fit(X, y), X, y, **options),
         "trend": lambda **options: trend(rng.random((9, 50)), **options),
         "rolling_trend": lambda **options: rolling_trend(y, window=9, **options),
         "grouped_trend": lambda **options: grouped_trend(
