@@ -57,9 +57,9 @@ pub(super) fn finish<L: Learner>(
             break;
         };
         if refines_noise {
-winner.mixtures[0].refine_noise(sums, rows);
-winner.assessments[0].cutoff = winner.mixtures[0].cutoff();
-}
+            winner.mixtures[0].refine_noise(sums, rows);
+            winner.assessments[0].cutoff = winner.mixtures[0].cutoff();
+        }
         let Some(fit) = problem.valid_refit(&winner.trial, Rows::Weighted(&weights))? else {
             break;
         };

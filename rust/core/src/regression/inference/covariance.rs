@@ -77,8 +77,8 @@ impl Covariance {
             .transpose();
         let root = scaled(&eigen.eigenvectors, &deviations);
         let whitening = scaled(&eigen.eigenvectors, &deviations.map(f64::recip)).transpose();
-        let moves = &whitening * (&self.explained + self.remainders);
-        let one_sided = one_sided_error(&moves, &(whitening * self.explained));
+        let moves = &self.explained + self.remainders;
+        let one_sided = one_sided_error(&moves, &self.explained, &whitening);
         Errors {
             one_sided: one_sided.map(|error| &root * error),
             root,
