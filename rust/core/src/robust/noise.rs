@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use crate::Result;
 use crate::numeric::lanes::{load, sum};
-use crate::numeric::{NORMAL_MAD, Random, median, try_collect};
+use crate::numeric::{NORMAL_MAD, Random, order_statistics, try_collect};
 use crate::parallel::{CHUNK, Context};
 
 /// The noise is the root mean square of the residuals within this many times itself.
@@ -30,7 +30,13 @@ pub(crate) fn noise_of(
     let mut random = Random::new(0, 0);
     let sampled = random.spread(START_ROWS, residuals.len());
     let sampled = try_collect(sampled.filter(|&row| inliers[row]))?;
-    let mut noise = median(context, &sampled, |&row| residuals[row].abs())? / NORMAL_MAD;
+    let Some(last) = sampled.len().checked_sub(1) else {
+        return Ok(0.0);
+    };
+    // A fit can pass through a row for each unknown, so this is the median of the other rows.
+    let rank = last.min((sampled.len() + unknowns * sampled.len() / residuals.len()) / 2);
+    let [middle] = order_statistics(context, &sampled, |&row| residuals[row].abs(), [rank])?;
+    let mut noise = middle / NORMAL_MAD;
     for _ in 0..MAX_STEPS {
         if !noise.is_normal() {
             return Ok(0.0);
