@@ -10,7 +10,8 @@ use crate::ransac::{Model, Search, Shortlist, Trial, trials_for};
 use crate::regression::trials::{Learner, Problem, trial_share};
 use crate::robust::{Screened, Subsample};
 
-/// Trials are ranked by how closely they hold this share of the rows.
+/// Trials are ranked by the distance within which they hold this share of the rows. For a minority it is a
+/// little under the share that is sought, so that the rows counted are all the minority's own.
 const MAJORITY_SHARE: f64 = 0.5;
 const MINORITY_SHARE: f64 = 0.2;
 
@@ -25,12 +26,12 @@ const MIN_PROBABILITY: f64 = 0.99;
 const MAX_PROBABILITY: f64 = 0.999;
 
 /// The search for a minority is sized for one with this share of the rows. It takes at most this many
-/// trials, which have no real chance with samples of more than this many rows.
+/// trials, which find it 7 times in 10 with samples of this many rows, and only once in 4 with one more.
 const SOUGHT_MINORITY: f64 = 0.25;
 const MAX_MINORITY_TRIALS: u64 = 300;
 const MAX_MINORITY_SAMPLE_SIZE: usize = 4;
 
-/// The best candidate on the subsample. `None` if no trial is valid.
+/// The best candidate on the scoring subsample. `None` if no trial is valid.
 pub(super) fn find_winner<'a, L: Learner>(
     problem: &'a Problem<'a, L>,
     screened: &'a Screened<'a, L>,
@@ -78,7 +79,7 @@ fn exploratory_trials<L: Learner>(search: &Search<Problem<L>>, share: f64) -> u6
     trials_for(share, search.sampler.size(), probability)
 }
 
-/// Runs enough trials to find any majority, and then goes on until one trial is valid.
+/// Runs enough trials to find any majority, within a budget, and then goes on until one trial is valid.
 ///
 /// The usual stopping rule cannot be trusted yet. A poor fit has a wide threshold, so it seems to hold
 /// every row and would end the search at once.

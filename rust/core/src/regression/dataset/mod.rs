@@ -24,7 +24,7 @@ pub use input::{Columns, Input, IntegerColumn};
 pub use origins::ColumnOrigin;
 use whitening::Whitening;
 
-/// A weight is at least this share of the largest, so that products of weights do not underflow to 0.
+/// A weight is at least this share of the largest, so that its product with a robustness weight is not 0.
 const MIN_RELATIVE_WEIGHT: f64 = 1e-200;
 
 /// What the model allows the preparation to do.
@@ -44,6 +44,7 @@ pub struct Dataset<'a> {
     pub(crate) weights: Option<Cow<'a, [f64]>>,
     /// Whether the estimator must add an intercept. It need not if that is a column of `x` already.
     pub(crate) intercept: bool,
+    /// The relative precision of the types in which the caller held each column, and y.
     x_epsilons: Cow<'a, [f64]>,
     y_epsilon: f64,
     conversion: Cow<'a, Conversion>,
@@ -178,7 +179,7 @@ impl<'a> Dataset<'a> {
         })
     }
 
-    /// The same rows without the weightless ones, and with these values of the one target.
+    /// The same rows with these values of the one target, as if the caller had passed only them.
     pub(crate) fn with_target<'s>(&'s self, y: &'s [f64]) -> Dataset<'s> {
         Dataset {
             x: self.x.view(),
@@ -311,8 +312,8 @@ impl<'a> Dataset<'a> {
         centres
     }
 
-    /// Converts a change of the design's unknowns to one of the caller's plane: of its level at the
-    /// [`Self::centres`], and then of each slope. A column that is not in the design gets NaN.
+    /// Converts a change of the design's unknowns to one of the caller's plane: of its level, which is
+    /// its value at the [`Self::centres`], and then of each slope. A column that is not in the design gets NaN.
     pub(crate) fn change_of_plane(&self, design: &Design, change: &[f64]) -> Vec<f64> {
         let whitening = &self.conversion.whitening;
         let (level, slopes) = change.split_at(usize::from(design.intercept));
@@ -320,7 +321,7 @@ impl<'a> Dataset<'a> {
         plane[0] = level
             .first()
             .map_or(0.0, |level| level * whitening.common_sigma());
-        // A constant column stands for the level.
+        // With sigma, the intercept's own column comes first, and its slope is the level.
         let first = usize::from(!whitening.has_constant_column());
         for (feature, slope) in design.features.iter().zip(slopes) {
             plane[first + feature.column] = slope * feature.scale;

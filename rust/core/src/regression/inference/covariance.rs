@@ -1,7 +1,7 @@
 //! Combines the refits with the sandwich, by the method of control variates (Lavenberg and Welch 1981).
 //!
-//! On each subset, the estimator's move is split into a linear function of the least-squares move, and a
-//! remainder:
+//! A move is the fit to a subset less the fit to all rows. The estimator's move is split into a linear
+//! function of the least-squares move, with the gain `A`, and a remainder:
 //!
 //! ```text
 //! move = A * least-squares move + remainder
@@ -18,20 +18,24 @@ use crate::Result;
 use crate::error::overflow;
 use crate::parallel::Context;
 
-/// A remainder counts as at most this many standard errors of any coefficient. A few subsets break down
+/// A remainder is capped at this many standard errors of any coefficient. A few subsets break down
 /// where all rows do not, and one of them would otherwise decide the result.
 const MAX_REMAINDER: f64 = 2.5;
 
 /// A remainder of several standard errors is a jump to another optimum. Such errors are far from normal,
-/// and two standard deviations hold too few of them. So a remainder's variance is multiplied by its size
-/// in standard errors, from 1 up to this. It and the last are tuned on the real tables of the benchmark.
+/// and two standard deviations hold too few of them. So the variance of a capped remainder is multiplied by
+/// its size in standard errors, from 1 up to this. This and `MAX_REMAINDER` are tuned on the real tables of
+/// the benchmark.
 const MAX_JUMP_WEIGHT: f64 = 2.0;
 
-/// The remainders are capped and the errors updated in turn, at most this many times.
+/// The cap and the standard errors depend on each other, so they are updated in turn, at most this many
+/// times. The first cap comes from this quantile of the moves, which a rare breakdown does not reach.
 const MAX_ROUNDS: usize = 8;
+const STARTING_QUANTILE: f64 = 0.9;
 
 /// No direction gets less than this share of the sandwich's variance. A median can rest in a tie on every
-/// subset, and is not for that reason certain. A half leaves room for the gain of medians under peaked noise.
+/// subset, and is not for that reason certain. It is only half, since medians beat least squares
+/// where the noise is sharply peaked.
 const MIN_VARIANCE: f64 = 0.5;
 
 /// A column for each subset, scaled as if it were another sample of all rows.
@@ -45,8 +49,7 @@ pub(super) struct Covariance {
     /// The two parts of each move, with the remainders capped and weighted.
     explained: DMatrix<f64>,
     remainders: DMatrix<f64>,
-    /// The standard deviation that other subsets would give a standard error, relative to it. This is
-    /// the largest among the coefficients.
+    /// The relative Monte Carlo error of a standard error, for the coefficient where that is largest.
     pub relative_error: f64,
 }
 
@@ -89,7 +92,7 @@ impl Covariance {
 impl Moves {
     /// Each row of `coefficients` is the direction of one coefficient, as a unit vector.
     pub fn covariance(&self, context: &Context, coefficients: &DMatrix<f64>) -> Result<Covariance> {
-        let mut shrinkage = RowDVector::repeat(self.of_estimator.ncols(), 1.0);
+        let mut shrinkage = self.starting_shrinkage(coefficients);
         let mut rounds = 0;
         loop {
             context.check()?;
@@ -109,6 +112,23 @@ impl Moves {
         }
     }
 
+    /// The factor by which each subset's moves are shrunk, before anything is known of the errors.
+    fn starting_shrinkage(&self, coefficients: &DMatrix<f64>) -> RowDVector<f64> {
+        let mut sizes = (coefficients * &self.of_estimator).abs();
+        for mut of_coefficient in sizes.row_iter_mut() {
+            let mut values: Vec<f64> = of_coefficient.iter().copied().collect();
+            let rank = (STARTING_QUANTILE * (values.len() - 1) as f64) as usize;
+            of_coefficient /= values
+                .select_nth_unstable_by(rank, f64::total_cmp)
+                .1
+                .max(1.0);
+        }
+        let factors = sizes
+            .column_iter()
+            .map(|sizes| (MAX_REMAINDER / sizes.max()).min(1.0));
+        RowDVector::from_iterator(sizes.ncols(), factors)
+    }
+
     fn shrunk(&self, factors: &RowDVector<f64>) -> Self {
         Self {
             of_estimator: scaled(&self.of_estimator, factors),
@@ -116,8 +136,9 @@ impl Moves {
         }
     }
 
-    /// How strongly `A` is drawn towards a multiple of the identity. That matters only with about as
-    /// few subsets as unknowns, and in a direction that no subset moves, such as a level of one row.
+    /// How strongly `A` is drawn towards a multiple of the identity. It must matter where there are about
+    /// as few subsets as unknowns, and in a direction that no subset moves, such as a category of one row.
+    /// The square makes it vanish quickly otherwise.
     fn ridge(&self) -> f64 {
         let (unknowns, subsets) = self.of_estimator.shape();
         (unknowns as f64 / subsets as f64).powi(2)
@@ -146,7 +167,8 @@ impl Moves {
             .component_mul(coefficients)
             .column_sum();
 
-        // What each subset adds to a coefficient's variance, through the remainder and through `A`.
+        // What each subset adds to a coefficient's variance, through the remainder and through `A`. The
+        // second is a cross term, which the ridge damps as it damps `A`.
         let explained = gain * &self.of_least_squares;
         let unexplained = coefficients * &remainders;
         let crossed = coefficients * &explained * (2.0 / (1.0 + self.ridge()));
@@ -220,7 +242,7 @@ mod tests {
         let expected = &gain * gain.transpose();
         let mut moves = &gain * noise(100, 0);
         assert!((covariance_of(moves.clone(), noise(100, 0))? - &expected).amax() < 0.01);
-        moves[(0, 7)] += 1000.0;
+        moves[(0, 7)] += 1e37;
         assert!((covariance_of(moves, noise(100, 0))? - &expected).amax() < 0.8);
         Ok(())
     }

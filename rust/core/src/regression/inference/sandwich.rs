@@ -15,17 +15,17 @@ use crate::linear::Rows;
 use crate::numeric::{Buffer, try_collect};
 use crate::parallel::{CHUNK, Context};
 
-/// A leverage counts as at most 1 less this, since a residual beyond that is only the fit's tolerance.
+/// Leverage is capped at 1 minus this. Beyond that, a residual shows only the fit's tolerance.
 const MIN_FREE_SHARE: f64 = 1e-3;
 
-/// A cluster with less leverage than this in all is not worth correcting: its score would grow by less.
+/// A cluster with less leverage than this in all is not worth correcting: its score would grow by 2% at most.
 const NEGLIGIBLE_LEVERAGE: f64 = 0.02;
 
-/// The typical noise is at least this share of the baseline's unit, which only an exact fit falls below.
+/// The typical noise is at least this share of the residuals' scale. Only an exact fit has less.
 const MIN_NOISE: f64 = 0.1;
 
 pub(super) struct Sandwich {
-    /// A square root of the covariance of the design's unknowns, in the baseline's unit.
+    /// A square root of the covariance of the design's unknowns, in units of the residuals' scale.
     pub root: DMatrix<f64>,
     pub inverse_root: DMatrix<f64>,
     /// Each row's pull on its own fitted value, from 0 to 1.
@@ -68,6 +68,7 @@ impl Sandwich {
         let typical =
             (squares / free_weight).max(MIN_NOISE.powi(2) * free_weight / design.rows() as f64);
 
+        // With clusters, the residuals enter through the clusters' scores instead.
         let own_share = f64::from(clusters.is_none());
         let mut variances = Buffer::zeroed(design.rows())?;
         context.fill(&mut variances, CHUNK, |rows, variances| {
@@ -83,25 +84,26 @@ impl Sandwich {
         })?;
 
         // The middle of the sandwich is built in coordinates in which X'WX is the identity.
-        let bread = triangle.to_matrix();
+        let factor = triangle.to_matrix();
         let identity = DMatrix::identity(design.unknowns(), design.unknowns());
-        let inverse_bread = bread
+        let inverse_factor = factor
             .solve_upper_triangular(&identity)
             .ok_or_else(overflow)?;
-        let scores = design.weighted_triangle(context, &variances)?.to_matrix() * &inverse_bread;
+        let scores = design.weighted_triangle(context, &variances)?.to_matrix() * &inverse_factor;
         let mut meat = scores.transpose() * scores;
         if let Some(clusters) = clusters {
-            let scores = cluster_scores(context, baseline, clusters, &leverages, &inverse_bread)?;
+            let scores = cluster_scores(context, baseline, clusters, &leverages, &inverse_factor)?;
             meat += &scores * scores.transpose();
         }
         let mean_variance = meat.trace() / design.unknowns() as f64;
+        // This keeps the matrix positive definite in spite of rounding.
         meat += &identity * (mean_variance * f64::EPSILON.sqrt());
         let meat_root = meat.cholesky().ok_or_else(overflow)?.unpack();
         Ok(Self {
             inverse_root: meat_root
-                .solve_lower_triangular(&bread)
+                .solve_lower_triangular(&factor)
                 .ok_or_else(overflow)?,
-            root: inverse_bread * meat_root,
+            root: inverse_factor * meat_root,
             leverages,
             design_effect: mean_variance / typical,
         })
@@ -114,7 +116,7 @@ fn cluster_scores(
     baseline: &Baseline,
     clusters: &Clusters,
     leverages: &[f64],
-    inverse_bread: &DMatrix<f64>,
+    inverse_factor: &DMatrix<f64>,
 ) -> Result<DMatrix<f64>> {
     let Baseline {
         design,
@@ -124,7 +126,7 @@ fn cluster_scores(
     } = baseline;
     let term = |row: usize| (weights[row] * residuals[row], clusters.of_row[row] as usize);
     let sums = design.sum_rows(context, Rows::All, clusters.count(), term)?;
-    let mut scores = inverse_bread.transpose() * sums;
+    let mut scores = inverse_factor.transpose() * sums;
 
     let unknowns = design.unknowns();
     let leverage_of = |cluster: usize| {
@@ -141,8 +143,9 @@ fn cluster_scores(
             .weighted_triangle(context, &own_weights)?;
         // Directions that the cluster does not determine have rows of 0, and leaving them out saves time.
         let determined: Vec<_> = (0..unknowns).filter(|&at| own.at(at, at) != 0.0).collect();
-        let own = own.to_matrix().select_rows(&determined) * inverse_bread;
-        // This is (I - own' own)⁻¹ score, by Woodbury's identity.
+        let own = own.to_matrix().select_rows(&determined) * inverse_factor;
+        // This is (I - own' own)⁻¹ score, by Woodbury's identity. The free share keeps it finite in a
+        // direction that this cluster alone determines.
         let rank = determined.len();
         let rest = DMatrix::identity(rank, rank) * (1.0 + MIN_FREE_SHARE) - &own * own.transpose();
         let solved = rest

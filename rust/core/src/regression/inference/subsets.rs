@@ -1,7 +1,7 @@
 //! Draws the subsets of the rows that are refitted.
 //!
 //! They are drawn without replacement (Politis and Romano 1994; Shao and Wu 1989). The bootstrap repeats
-//! rows, and a robust fit takes such ties for a precise plane.
+//! rows, and a robust fit mistakes such copies for an exact fit.
 
 use super::baseline::Baseline;
 use super::clusters::Clusters;
@@ -12,23 +12,23 @@ use crate::numeric::{Random, try_collect};
 use crate::parallel::Context;
 use crate::ransac::Sampler;
 
-/// A subset holds half of the rows, and more if that would leave it under this many per unknown, with one
-/// unknown to spare. On fewer, a robust fit breaks down far more often than on all. It still leaves out a
+/// A subset holds half of the rows, and more if that is under this number times one more than the
+/// unknowns. On fewer, a robust fit breaks down far more often than on all. It still leaves out a
 /// fifth, since the moves of a median say little when only a row or two are left out.
 const MIN_ROWS_PER_UNKNOWN: usize = 10;
 const MAX_SHARE: f64 = 0.8;
 
 /// On this many rows, and this many per unknown, an estimator behaves as it does on any larger number. So
-/// no subset is larger, and the cost of a refit stops growing with the data.
+/// no more are drawn, and the cost of a refit stops growing with the data.
 const AMPLE_ROWS: usize = 512;
 const AMPLE_ROWS_PER_UNKNOWN: usize = 48;
 
 /// The same for clusters. Where they are large, a subset takes only some rows of each.
 const AMPLE_CLUSTERS: usize = 50;
 
-/// A small subset would miss a rare level of a dummy, or hold only its outliers. The leverages of a
-/// level's rows add up to 1, so taking rows in proportion to them gives each level about this many.
-const ROWS_PER_LEVEL: f64 = 12.0;
+/// A small subset would miss a rare category, or hold only its outliers. The leverages of a
+/// category's rows add up to 1, so taking rows in proportion to them gives each about this many.
+const ROWS_PER_CATEGORY: f64 = 12.0;
 
 /// A row of high leverage, and its further chance of being taken.
 struct RareRow {
@@ -44,7 +44,8 @@ pub(super) struct Subsets<'a> {
     /// The chance that a row of a drawn cluster is taken.
     row_chance: f64,
     rare_rows: Vec<RareRow>,
-    /// The variance of the fit to all rows, over that of a subset's fit about it.
+    /// Var(fit to all rows) / Var(fit to a subset - fit to all rows). It ignores the rare rows, so what
+    /// only they determine gets its variance from the sandwich.
     pub variance_ratio: f64,
 }
 
@@ -64,6 +65,7 @@ impl<'a> Subsets<'a> {
         let units = clusters.map_or(rows, Clusters::count);
         let enough_units = (AMPLE_CLUSTERS as f64 / units as f64).min(0.5);
         let drawn = (row_share.max(enough_units) * units as f64).round() as usize;
+        // There are at least two rows or clusters.
         let drawn = drawn.clamp(1, units - 1);
         let unit_share = drawn as f64 / units as f64;
         let is_thinned = clusters.is_some() && row_share < enough_units;
@@ -78,13 +80,13 @@ impl<'a> Subsets<'a> {
 
         let mut rare_rows = Vec::new();
         if row_share < 0.5 {
-            let min_leverage = row_share / ROWS_PER_LEVEL;
+            let min_leverage = row_share / ROWS_PER_CATEGORY;
             let rare = (0..)
                 .zip(&sandwich.leverages)
                 .filter(|(_, leverage)| **leverage > min_leverage);
             rare_rows = try_collect(rare.map(|(row, leverage)| RareRow {
                 row,
-                chance: (ROWS_PER_LEVEL * leverage).min(0.5) - row_share,
+                chance: (ROWS_PER_CATEGORY * leverage).min(0.5) - row_share,
             }))?;
         }
         Ok(Self {
@@ -121,7 +123,8 @@ impl<'a> Subsets<'a> {
         Ok(rows)
     }
 
-    /// Takes each member with the `row_chance`. The gaps between those taken are geometric.
+    /// Takes each member with the `row_chance`. The gaps between those taken are geometric, and at a
+    /// chance of 1 the division by infinity makes them all 0.
     fn take_members(&self, members: &[u32], random: &mut Random, rows: &mut Vec<u32>) {
         let log_miss = (-self.row_chance).ln_1p();
         let mut members = members.iter();
