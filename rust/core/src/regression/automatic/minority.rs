@@ -15,9 +15,6 @@ use crate::robust::{Bounds, Subsample};
 /// A minority is only looked for if the leader's noise is over this share of the spread of y.
 const MIN_NOISE_SHARE: f64 = 0.25;
 
-/// Nor is it looked for if X explains this share of the variance of the rows far from the leader.
-const CLEAR_DEPENDENCE: f64 = 0.3;
-
 /// The least share of the rows that a minority may have.
 const MIN_SHARE: f64 = 0.1;
 
@@ -30,25 +27,11 @@ const MIN_ROWS_PER_UNKNOWN: usize = 3;
 /// Its fitted values must spread over this many times its noise. A flat one is just a common value of y.
 const MIN_SIGNAL_TO_NOISE: f64 = 3.0;
 
-/// Whether the leader explains little, and the rows far from it could be scatter that ignores X.
-pub(super) fn may_hide_a_minority<L: Learner>(contest: &Contest<L>) -> Result<bool> {
-    let sample = contest.sample;
-    let mut targets = contest
-        .leader
-        .mixtures
-        .iter()
-        .zip(&sample.regressor.responses().spreads);
-    if !targets.all(|(mixture, y)| mixture.scale > MIN_NOISE_SHARE * y.deviation / NORMAL_MAD) {
-        return Ok(false);
-    }
-    let distances = sample.distances(contest.leader.fitted.clone());
-    let median = sample.order_statistic(&distances, sample.len() / 2)?;
-    let far_half = try_collect(
-        distances
-            .iter()
-            .map(|&distance| f64::from(distance > median)),
-    )?;
-    Ok(!sample.depends_on_x(&far_half, 0, CLEAR_DEPENDENCE)?)
+/// Whether the leader explains so little of y that a minority is worth the trials.
+pub(super) fn may_hide_a_minority<L: Learner>(contest: &Contest<L>) -> bool {
+    let spreads = &contest.sample.regressor.responses().spreads;
+    let mut targets = contest.leader.mixtures.iter().zip(spreads);
+    targets.all(|(mixture, y)| mixture.scale > MIN_NOISE_SHARE * y.deviation / NORMAL_MAD)
 }
 
 pub(super) fn enter_minorities<L: Learner>(

@@ -48,7 +48,7 @@ pub(super) fn find_winner<'a, L: Learner>(
 
     let mut contest = Contest::new(problem, screened, best_trial)?;
     enter_trials(&mut contest, &starts, explored.iter())?;
-    if problem.rules.sample_size <= MAX_MINORITY_SAMPLE_SIZE && may_hide_a_minority(&contest)? {
+    if problem.rules.sample_size <= MAX_MINORITY_SAMPLE_SIZE && may_hide_a_minority(&contest) {
         seek_minority(search, &mut contest, &starts, best_trial)?;
     }
     if !problem.is_good_enough(

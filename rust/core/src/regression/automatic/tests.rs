@@ -129,7 +129,7 @@ fn a_minority_wins_among_scatter_and_not_beside_a_noisy_relation() -> Result<()>
         with_data(spoil, |problem, screened| {
             let mut contest = Contest::new(problem, screened, &line(0.0, 0.0))?;
             let is_scatter = others_slope == 0.0;
-            assert!(!is_scatter || may_hide_a_minority(&contest)?);
+            assert!(!is_scatter || may_hide_a_minority(&contest));
             enter_minorities(&mut contest, vec![line(10.0, 0.0)])?;
             assert_eq!((slope_of(&contest.leader) - 10.0).abs() < 0.1, is_scatter);
             Ok(())
