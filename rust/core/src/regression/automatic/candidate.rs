@@ -1,7 +1,7 @@
 //! A candidate fit with its model of the noise, and the one objective on which all candidates compete.
 //!
 //! ```text
-//! objective = evidence - min(1, 3 d) n (0.02 + ln(error / error of the baseline))
+//! objective = evidence - min(1, 3 d) n ln(error / error of the baseline)
 //! ```
 //!
 //! The evidence is that of the [`Mixture`]. Alone it would do if some plane were true, but on a real
@@ -13,11 +13,8 @@ use crate::Result;
 use crate::ransac::Trial;
 use crate::robust::{Assessment, Bounds, Mixture, Observations, Regressor, Subsample};
 
-/// The log likelihood per row by which a candidate must beat the baseline, so that the seed does not
-/// decide between near equals. It and the next are tuned on the real tables of the benchmark.
-const MARGIN_PER_ROW: f64 = 0.02;
-
-/// A candidate pays in full once this share of its outliers is not gross.
+/// A candidate pays in full once this share of its outliers is not gross. Tuned on the real tables of
+/// the benchmark.
 const NEAR_SHARE_FOR_FULL_CHARGE: f64 = 1.0 / 3.0;
 
 /// EM ends when the scale and the share of inliers change by less than this, which is below their
@@ -169,7 +166,7 @@ impl<F: Clone> Candidate<F> {
             let error_ratio =
                 own.mean_error.max(f64::EPSILON) / baseline.mean_error.max(f64::EPSILON);
             let share_charged = (own.near_outlier_share / NEAR_SHARE_FOR_FULL_CHARGE).min(1.0);
-            share_charged * size * (MARGIN_PER_ROW + error_ratio.ln())
+            share_charged * size * error_ratio.ln()
         };
         self.evidence()
             - self
