@@ -8,11 +8,6 @@ use super::parameters::{MAX_STANDARDISED, Mixture, Observations};
 use crate::numeric::lanes::{load, store, weighted_sums};
 use crate::parallel::Context;
 
-/// The share of inliers has a weak prior, worth two rows of which nine in ten are inliers. On a dozen
-/// rows, it keeps EM from calling a few of them outliers for a small gain.
-const PRIOR_ROWS: f64 = 2.0;
-const PRIOR_INLIER_SHARE: f64 = 0.9;
-
 /// The inliers never take all rows, nor the line all outliers. A share of 0 could not grow again.
 const MAX_INLIER_SHARE: f64 = 0.999;
 const MAX_LINE_SHARE: f64 = 0.99;
@@ -127,8 +122,7 @@ impl Mixture {
         // (Kent, Tyler and Vardi 1994).
         let variance = moments.squares / residual_df(moments.weight, self.bounds.unknowns);
         self.rescale(variance);
-        let share = (moments.inliers + PRIOR_INLIER_SHARE * PRIOR_ROWS) / (rows.size + PRIOR_ROWS);
-        self.set_inlier_share(share);
+        self.set_inlier_share(moments.inliers / rows.size);
         if let Some(line) = self.line {
             // Half a row keeps this finite when there are no outliers.
             let share_of_outliers = moments.line.count / (rows.size - moments.inliers + 0.5);
