@@ -6,9 +6,6 @@ use crate::Result;
 use crate::numeric::{NORMAL_MAD, Spread, bounded, try_collect};
 use crate::parallel::Context;
 
-/// Fewer outliers than this leave the line's slope as it started, since they would fit it by chance.
-const MIN_ROWS_FOR_SLOPE: f64 = 8.0;
-
 /// A total weight, or a share of a sum of squares, below this determines nothing.
 const NEGLIGIBLE: f64 = 1e-6;
 
@@ -61,19 +58,19 @@ impl OutlierLine {
     /// The M step for the line: weighted least squares of its residuals on the fitted values.
     pub fn refit(self, moments: &LineMoments, min_scale: f64) -> Self {
         let &LineMoments {
-            count,
             weight,
             x,
             z,
             xx,
             xz,
             zz,
+            ..
         } = moments;
         if weight < NEGLIGIBLE {
             return self;
         }
         let centred_xx = xx - x * x / weight;
-        let has_slope = count >= MIN_ROWS_FOR_SLOPE && centred_xx > NEGLIGIBLE * xx;
+        let has_slope = centred_xx > NEGLIGIBLE * xx;
         let tilt = if has_slope {
             (xz - x * z / weight) / centred_xx
         } else {
