@@ -46,11 +46,6 @@ const CORROBORATED: Allowance = Allowance {
     max_members: f64::INFINITY,
 };
 
-/// Slips seldom agree to the last digit, and the replicates of a designed level do. So this many
-/// members with one value get this many times the allowance.
-const MIN_REPLICATES: usize = 3;
-const REPLICATE_FACTOR: f64 = 2.0;
-
 #[derive(Default)]
 pub(super) struct BadLeverage {
     /// A row with a value in one of these ranges is excluded, unless it is spared.
@@ -215,16 +210,10 @@ fn allowance(suspect: &Suspect, sampled_share: f64) -> f64 {
     let members = suspect.group.members.len();
     let of_kind =
         |kind: Allowance| kind.for_chance + kind.per_member * kind.max_members.min(members as f64);
-    let allowance = if suspect.is_otherwise_ordinary {
+    if suspect.is_otherwise_ordinary {
         // A cost that is small on a subsample is larger on all rows, so this shrinks to match.
         of_kind(UNCORROBORATED) * sampled_share.sqrt()
     } else {
         of_kind(CORROBORATED)
-    };
-    let is_replicated = suspect.group.is_tied && members >= MIN_REPLICATES;
-    if is_replicated {
-        REPLICATE_FACTOR * allowance
-    } else {
-        allowance
     }
 }
