@@ -60,7 +60,7 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<AutomaticFit<L::Fi
     let mut source = SubsampleSource::new();
     let scoring = source.scoring(context, problem.learner, weights.as_deref())?;
     let exceed_subsample = responses.rows() > scoring.len();
-    let screened = screen(scoring, responses.rows())?;
+    let screened = screen(scoring)?;
     let coarse = source.coarse(&screened.sample)?;
 
     let mut search = problem.search(weights.as_deref())?;

@@ -61,10 +61,7 @@ fn with_data(
     )?;
     let learner = LeastSquares::of(&context, &dataset)?;
     let problem = Problem::of_minimal_samples(&context, &learner, Limits::default());
-    let screened = screen(
-        SubsampleSource::new().scoring(&context, &learner, None)?,
-        ROWS,
-    )?;
+    let screened = screen(SubsampleSource::new().scoring(&context, &learner, None)?)?;
     check(&problem, &screened)
 }
 

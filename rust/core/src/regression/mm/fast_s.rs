@@ -72,7 +72,7 @@ pub(super) fn find_start(
     // With many unknowns no random start may be free of outliers, so the Huber fit always goes on.
     starts.extend(huber(&scoring)?);
     if unknowns > MAX_UNKNOWNS_WITHOUT_SCREEN {
-        let screened = screen(scoring.filter(|_| true)?, whole.design.rows())?;
+        let screened = screen(scoring.filter(|_| true)?)?;
         starts.extend(huber(&screened.sample)?);
     }
 

@@ -27,24 +27,10 @@ const USEFUL_LEVERAGE: Range<f64> = 1.0..1e4;
 /// make all other rows look remote, so they are left out of the search for gaps.
 const CROWDING_PILE_SHARE: f64 = 0.3;
 
-/// How much log likelihood the near rows may lose to a plane that also passes through a group.
-struct Allowance {
-    for_chance: f64,
-    per_member: f64,
-    max_members: f64,
-}
-
-/// A group that is unusual in one column alone looks like a slip, however many rows it has.
-const UNCORROBORATED: Allowance = Allowance {
-    for_chance: 1.0,
-    per_member: 0.4,
-    max_members: 25.0,
-};
-const CORROBORATED: Allowance = Allowance {
-    for_chance: 2.5,
-    per_member: 0.3,
-    max_members: f64::INFINITY,
-};
+/// How much log likelihood the near rows may lose to a plane that also passes through a group: this much
+/// for chance, and this much more for each member.
+const ALLOWANCE_FOR_CHANCE: f64 = 2.5;
+const ALLOWANCE_PER_MEMBER: f64 = 0.3;
 
 #[derive(Default)]
 pub(super) struct BadLeverage {
@@ -56,12 +42,11 @@ pub(super) struct BadLeverage {
     pub is_kept: Vec<bool>,
 }
 
-/// `pile` is a very common value of the first target. `all_rows` is the size of the whole data.
+/// `pile` is a very common value of the first target.
 pub(super) fn find_bad_leverage<R: Regressor>(
     sample: &Subsample<R>,
     design: &Design,
     pile: Option<f64>,
-    all_rows: usize,
 ) -> Result<BadLeverage> {
     let mut found = BadLeverage::default();
     let mut is_near = vec![true; sample.len()];
@@ -73,7 +58,7 @@ pub(super) fn find_bad_leverage<R: Regressor>(
         return Ok(found);
     };
     for suspect in suspects {
-        if !near.rejects(&suspect, sample.len() as f64 / all_rows as f64)? {
+        if !near.rejects(&suspect)? {
             continue;
         }
         found.ranges.push(suspect.group.range);
@@ -167,7 +152,7 @@ impl<'a, R: Regressor> NearFit<'a, R> {
         (1.0 + self.leverages[at]).sqrt()
     }
 
-    fn rejects(&self, suspect: &Suspect, sampled_share: f64) -> Result<bool> {
+    fn rejects(&self, suspect: &Suspect) -> Result<bool> {
         let context = self.sample.context;
         let group = &suspect.group;
         let is_fill_value = group.is_tied
@@ -180,9 +165,8 @@ impl<'a, R: Regressor> NearFit<'a, R> {
         let miss = |&at: &usize| self.residual(0, at).abs() / self.standard_error(at);
         let is_slip = suspect.is_otherwise_ordinary
             && median(context, &group.members, miss)? > MAX_STANDARD_ERRORS;
-        Ok(is_fill_value
-            || is_slip
-            || self.cost_of(&group.members)? > allowance(suspect, sampled_share))
+        let allowance = ALLOWANCE_FOR_CHANCE + ALLOWANCE_PER_MEMBER * group.members.len() as f64;
+        Ok(is_fill_value || is_slip || self.cost_of(&group.members)? > allowance)
     }
 
     /// The log likelihood that the near rows would lose to a plane that also passes through a group.
@@ -203,17 +187,5 @@ impl<'a, R: Regressor> NearFit<'a, R> {
         let is_predicted =
             (0..self.sample.targets()).all(|target| self.residual(target, at).abs() < limit);
         is_predicted && USEFUL_LEVERAGE.contains(&self.leverages[at])
-    }
-}
-
-fn allowance(suspect: &Suspect, sampled_share: f64) -> f64 {
-    let members = suspect.group.members.len();
-    let of_kind =
-        |kind: Allowance| kind.for_chance + kind.per_member * kind.max_members.min(members as f64);
-    if suspect.is_otherwise_ordinary {
-        // A cost that is small on a subsample is larger on all rows, so this shrinks to match.
-        of_kind(UNCORROBORATED) * sampled_share.sqrt()
-    } else {
-        of_kind(CORROBORATED)
     }
 }

@@ -69,8 +69,7 @@ pub(crate) struct Screened<'a, R> {
     pub min_scales: Vec<f64>,
 }
 
-/// `all_rows` is the number of rows that the subsample stands for.
-pub(crate) fn screen<R: Regressor>(sample: Subsample<R>, all_rows: usize) -> Result<Screened<R>> {
+pub(crate) fn screen<R: Regressor>(sample: Subsample<R>) -> Result<Screened<R>> {
     let ties = (0..sample.targets()).map(|target| Ties::of(sample.y(target)));
     let ties = ties.collect::<Result<Vec<_>>>()?;
     let mut screened = Screened {
@@ -80,7 +79,7 @@ pub(crate) fn screen<R: Regressor>(sample: Subsample<R>, all_rows: usize) -> Res
         near_share: 1.0,
         min_scales: Vec::new(),
     };
-    screened.exclude_bad_leverage(ties[0].pile, all_rows)?;
+    screened.exclude_bad_leverage(ties[0].pile)?;
     for (target, ties) in ties.iter().enumerate() {
         screened.allow_for_ties(target, ties)?;
     }
@@ -94,11 +93,11 @@ impl<R: Regressor> Screened<'_, R> {
         Ok(())
     }
 
-    fn exclude_bad_leverage(&mut self, pile: Option<f64>, all_rows: usize) -> Result<()> {
+    fn exclude_bad_leverage(&mut self, pile: Option<f64>) -> Result<()> {
         let Some(design) = self.sample.regressor.design() else {
             return Ok(());
         };
-        let found = find_bad_leverage(&self.sample, design, pile, all_rows)?;
+        let found = find_bad_leverage(&self.sample, design, pile)?;
         if found.is_kept.contains(&false) {
             self.keep(&found.is_kept)?;
         }
