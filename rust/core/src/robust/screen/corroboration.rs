@@ -11,10 +11,6 @@ use crate::numeric::try_collect;
 use crate::parallel::Context;
 use crate::slopes::centred_ranks;
 
-/// On many rows any shift is significant. A squared shift of the standardised ranks below this, which
-/// is a tenth of their range, is too small to matter all the same.
-const NEGLIGIBLE_SHIFT: f64 = 0.12;
-
 /// A group continues a trend if it is shifted at least this share as far as the trend puts the
 /// outermost near row. Tuned on the real tables of the benchmark.
 const MIN_CONTINUATION: f64 = 0.6;
@@ -140,8 +136,7 @@ impl Ranks {
         let shift_variance = (group.members.len() as f64).recip() + (near.len() as f64).recip();
         let has_trend = squared_trends * x_squares > critical;
         Suspect {
-            is_otherwise_ordinary: squared_shifts
-                < (critical * shift_variance).max(NEGLIGIBLE_SHIFT),
+            is_otherwise_ordinary: squared_shifts < critical * shift_variance,
             continues_a_trend: has_trend
                 && shifts_times_trends > MIN_CONTINUATION * outermost * squared_trends,
             group,
