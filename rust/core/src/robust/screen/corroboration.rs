@@ -34,18 +34,17 @@ struct Ranks {
     features: usize,
 }
 
-/// The remote groups of all features. Gaps are looked for among the rows that are `counted`.
+/// The remote groups of all features.
 pub(super) fn find_suspects(
     context: &Context,
     design: &Design,
     responses: &Responses,
-    counted: &[bool],
 ) -> Result<Vec<Suspect>> {
     let rows = design.rows();
     let values = design.matrix.to_columns(context)?;
     let values_of = |column: usize| &values[column * rows..][..rows];
     let groups = context.map(design.features.iter(), |feature| {
-        remote_groups(context, feature.column, values_of(feature.column), counted)
+        remote_groups(context, feature.column, values_of(feature.column))
     })?;
     if groups.iter().all(Vec::is_empty) {
         return Ok(Vec::new());

@@ -44,22 +44,14 @@ struct Gap {
     distance: f64,
 }
 
-/// The groups in one column, outermost first. Gaps are looked for among the rows that are `counted`.
+/// The groups in one column, outermost first.
 pub(super) fn remote_groups(
     context: &Context,
     column: usize,
     values: &[f64],
-    counted: &[bool],
 ) -> Result<Vec<RemoteGroup>> {
-    let counted_values = values
-        .iter()
-        .zip(counted)
-        .filter(|(_, is_counted)| **is_counted);
-    let mut offsets = try_collect(counted_values.map(|(&value, _)| value))?;
-    let centre = median(context, &offsets, |&value| value)?;
-    for value in &mut offsets {
-        *value -= centre;
-    }
+    let centre = median(context, values, |&value| value)?;
+    let mut offsets = try_collect(values.iter().map(|value| value - centre))?;
     offsets.sort_unstable_by_key(|offset| offset.abs().to_bits());
 
     let mut groups = Vec::new();
@@ -152,7 +144,7 @@ mod tests {
 
     fn groups(value: impl Fn(f64) -> f64) -> Result<Vec<RemoteGroup>> {
         let values = try_collect((0..100).map(|row| value(f64::from(row))))?;
-        remote_groups(&Context::new(1)?, 0, &values, &[true; 100])
+        remote_groups(&Context::new(1)?, 0, &values)
     }
 
     #[test]

@@ -23,10 +23,6 @@ const MAX_STANDARD_ERRORS: f64 = 2.5;
 /// row adds little, and above it the standard error is so large that any y would pass.
 const USEFUL_LEVERAGE: Range<f64> = 1.0..1e4;
 
-/// Rows that share one y often share their x too, as idle readings do. From this share on they would
-/// make all other rows look remote, so they are left out of the search for gaps.
-const CROWDING_PILE_SHARE: f64 = 0.3;
-
 /// How much log likelihood the near rows may lose to a plane that also passes through a group: this much
 /// for chance, and this much more for each member.
 const ALLOWANCE_FOR_CHANCE: f64 = 2.5;
@@ -42,15 +38,13 @@ pub(super) struct BadLeverage {
     pub is_kept: Vec<bool>,
 }
 
-/// `pile` is a very common value of the first target.
 pub(super) fn find_bad_leverage<R: Regressor>(
     sample: &Subsample<R>,
     design: &Design,
-    pile: Option<f64>,
 ) -> Result<BadLeverage> {
     let mut found = BadLeverage::default();
     let mut is_near = vec![true; sample.len()];
-    let suspects = set_suspects_aside(sample, design, pile, &mut is_near)?;
+    let suspects = set_suspects_aside(sample, design, &mut is_near)?;
     if suspects.is_empty() {
         return Ok(found);
     }
@@ -78,19 +72,9 @@ pub(super) fn find_bad_leverage<R: Regressor>(
 fn set_suspects_aside<R: Regressor>(
     sample: &Subsample<R>,
     design: &Design,
-    pile: Option<f64>,
     is_near: &mut [bool],
 ) -> Result<Vec<Suspect>> {
-    let y = sample.y(0);
-    let crowding =
-        pile.filter(|&pile| sample.count(|at| y[at] == pile) > CROWDING_PILE_SHARE * sample.size);
-    let counted = try_collect(y.iter().map(|&y| Some(y) != crowding))?;
-    let mut suspects = find_suspects(
-        sample.context,
-        design,
-        sample.regressor.responses(),
-        &counted,
-    )?;
+    let mut suspects = find_suspects(sample.context, design, sample.regressor.responses())?;
     suspects.sort_by(|a, b| b.group.distance.total_cmp(&a.group.distance));
 
     let min_near = sample.len().div_ceil(2).max(2 * design.unknowns());

@@ -79,7 +79,7 @@ pub(crate) fn screen<R: Regressor>(sample: Subsample<R>) -> Result<Screened<R>> 
         near_share: 1.0,
         min_scales: Vec::new(),
     };
-    screened.exclude_bad_leverage(ties[0].pile)?;
+    screened.exclude_bad_leverage()?;
     for (target, ties) in ties.iter().enumerate() {
         screened.allow_for_ties(target, ties)?;
     }
@@ -93,11 +93,11 @@ impl<R: Regressor> Screened<'_, R> {
         Ok(())
     }
 
-    fn exclude_bad_leverage(&mut self, pile: Option<f64>) -> Result<()> {
+    fn exclude_bad_leverage(&mut self) -> Result<()> {
         let Some(design) = self.sample.regressor.design() else {
             return Ok(());
         };
-        let found = find_bad_leverage(&self.sample, design, pile)?;
+        let found = find_bad_leverage(&self.sample, design)?;
         if found.is_kept.contains(&false) {
             self.keep(&found.is_kept)?;
         }
