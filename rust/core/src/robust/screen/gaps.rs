@@ -24,6 +24,10 @@ const MIN_GAP: f64 = 0.5;
 const MIN_SPACINGS: f64 = 3.0;
 const MIN_SPACINGS_IF_SPARSE: f64 = 6.0;
 
+/// Gaps widen towards the end of a long tail, so a gap must also be this many times what such a tail
+/// would have there. Derived: those gaps are exponential, and one in 20 is this large.
+const MIN_TAIL_GAPS: f64 = 3.0;
+
 /// For each row of a group, this many near rows must differ from the median. Otherwise the near rows
 /// show no spread to compare with, and the ones of a dummy column would be a remote group.
 const MIN_VARYING_PER_MEMBER: f64 = 0.3;
@@ -122,11 +126,17 @@ fn clearest_gap(offsets: &[f64], end: usize) -> Option<Gap> {
         let deviation = (lower_quartile * unit * near - sum).abs();
         let variance = squares * near - sum * sum;
         if deviation * deviation > MIN_DISTANCE.powi(2) * variance {
-            let size = log_ratio(position, position - 1) * beyond.sqrt();
+            let gap = log_ratio(position, position - 1);
+            let size = gap * beyond.sqrt();
             let outer_half = (position - at_median) / 2;
-            let spacing =
-                log_ratio(position - 1, position - 1 - outer_half) / outer_half.max(1) as f64;
-            if size > largest && size > min_spacings * spacing * beyond.sqrt() {
+            let span = log_ratio(position - 1, position - 1 - outer_half);
+            let spacings = outer_half.max(1) as f64;
+            // In a power-law tail, a gap times the number of rows beyond it has the same mean everywhere.
+            let tail_gap = span / (spacings / beyond).ln_1p() / beyond;
+            if size > largest
+                && gap > min_spacings * span / spacings
+                && gap > MIN_TAIL_GAPS * tail_gap
+            {
                 largest = size;
                 clearest = Some(Gap {
                     position,
