@@ -249,3 +249,21 @@ def test_coefficients_that_overflow_are_refused(estimator):
     problem = make_problem("clean", 0, 100, 2, seed=0)
     with pytest.raises(ValueError, match="overflow"):
         estimator().fit(problem.X / 1e200, problem.y * 1e200)
+
+
+@pytest.mark.parametrize("rows", [10, 15, 25])
+def test_a_few_clean_rows_are_seldom_split(rows):
+    splits = 0
+    for rng in generators(1000):
+        x = rng.uniform(0, 10, rows)
+        splits += fit_line(x, 2 * x + rng.normal(size=rows)).inlier_mask_.mean() <= 0.7
+    assert splits <= 3
+
+
+def test_a_block_that_is_lowered_by_five_sigma_seldom_turns_the_line():
+    slopes = []
+    for rng in generators(100):
+        u = rng.random(400)
+        is_lowered = (u > 0.675) & (u < 0.925)
+        slopes.append(fit_line(u, 4 * u + rng.normal(size=400) - 5 * is_lowered).coef_[0])
+    assert np.mean(np.abs(np.array(slopes) - 4) < 1) >= 0.8

@@ -1,7 +1,7 @@
 //! A candidate fit with its model of the noise, and the one objective on which all candidates compete.
 //!
 //! ```text
-//! objective = evidence - min(1, 3 d) n ln(error / error of the baseline)
+//! objective = evidence - min(1, 3 d) (2.5 + n ln(error / error of the baseline))
 //! ```
 //!
 //! The evidence is that of the [`Mixture`]. Alone it would do if some plane were true, but on a real
@@ -11,7 +11,13 @@
 
 use crate::Result;
 use crate::ransac::Trial;
-use crate::robust::{Assessment, Bounds, Mixture, Observations, Regressor, Subsample};
+use crate::robust::{
+    Assessment, Bounds, Mixture, Observations, Regressor, Subsample, scale_of_rounding,
+};
+
+/// The log odds, before seeing the data, that rows near the baseline are not outliers. Without them, a
+/// few of a dozen clean rows are too often left out by chance. Tuned on clean lines of 10 to 30 rows.
+const PRIOR_LOG_ODDS: f64 = 2.5;
 
 /// A candidate pays in full once this share of its outliers is not gross. Tuned on the real tables of
 /// the benchmark.
@@ -166,7 +172,7 @@ impl<F: Clone> Candidate<F> {
             let error_ratio =
                 own.mean_error.max(f64::EPSILON) / baseline.mean_error.max(f64::EPSILON);
             let share_charged = (own.near_outlier_share / NEAR_SHARE_FOR_FULL_CHARGE).min(1.0);
-            share_charged * size * error_ratio.ln()
+            share_charged * (PRIOR_LOG_ODDS + size * error_ratio.ln())
         };
         self.evidence()
             - self

@@ -4,7 +4,7 @@ use fearless_simd::{Simd, dispatch, f64x8, mask64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::em::capped;
-use super::parameters::{MIN_CUTOFF, Mixture, Observations, TAIL_SCALES};
+use super::parameters::{MIN_CUTOFF, Mixture, Observations};
 use crate::numeric::lanes::{ln, load, weighted_sums};
 use crate::parallel::Context;
 
@@ -15,13 +15,21 @@ const GROSS_SCALES: f64 = 20.0;
 /// No cutoff is wider than this many scales, so that gross outliers stay out however few they are.
 const MAX_CUTOFF: f64 = 2.0 * GROSS_SCALES;
 
+/// A line of outliers has a level, a slope, a scale and a share. Each is charged as in Schwarz's
+/// information criterion.
+const LINE_PARAMETERS: f64 = 4.0;
+
+/// A line of outliers with most of its rows within this many scales only mimics the tails of the noise.
+/// Tuned on the real tables, and on blocks of rows that are shifted by five standard deviations.
+const OVERLAP_SCALES: f64 = 4.0;
+
 /// A smaller count of rows is the rounding error of a sum.
 const NO_ROWS: f64 = 1e-6;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Assessment {
     /// The log likelihood, with the coefficients integrated out by Laplace's method. A line of outliers
-    /// is charged as one more unknown, and rules the mixture out if it only mimics the noise's tails.
+    /// is charged for its parameters, and rules the mixture out unless it is a distinct group.
     pub evidence: f64,
     /// The share of the rows that are more likely inliers than not.
     pub inlier_share: f64,
@@ -45,6 +53,13 @@ struct Totals {
     on_line_in_tails: f64,
 }
 
+impl Totals {
+    /// Whether the line of outliers lies apart from the inliers, and has more rows than parameters.
+    fn line_is_distinct(&self) -> bool {
+        2.0 * self.on_line_in_tails < self.on_line && self.on_line.round() > LINE_PARAMETERS
+    }
+}
+
 impl Mixture {
     pub fn assess(&self, context: &Context, rows: Observations) -> Assessment {
         let totals = dispatch!(context.level(), simd => self.totals(simd, rows));
@@ -66,7 +81,7 @@ impl Mixture {
         let unknowns = self.bounds.unknowns;
         let line_charge = match self.line {
             None => 0.0,
-            Some(_) if 2.0 * totals.on_line_in_tails < totals.on_line => size.ln() / 2.0,
+            Some(_) if totals.line_is_distinct() => LINE_PARAMETERS * size.ln() / 2.0,
             Some(_) => f64::INFINITY,
         };
         totals.log_density
@@ -119,7 +134,7 @@ impl Mixture {
                     indicator(simd, is_outlier & distance.simd_lt(GROSS_SCALES)),
                     capped(error * width.recip()).abs(),
                     row.line_probability,
-                    indicator(simd, distance.simd_lt(TAIL_SCALES)) * row.line_probability,
+                    indicator(simd, distance.simd_lt(OVERLAP_SCALES)) * row.line_probability,
                 ]
             },
         );
