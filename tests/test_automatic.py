@@ -267,3 +267,11 @@ def test_a_block_that_is_lowered_by_five_sigma_seldom_turns_the_line():
         is_lowered = (u > 0.675) & (u < 0.925)
         slopes.append(fit_line(u, 4 * u + rng.normal(size=400) - 5 * is_lowered).coef_[0])
     assert np.mean(np.abs(np.array(slopes) - 4) < 1) >= 0.8
+
+
+def test_a_line_that_sinks_into_noise():
+    x = np.linspace(0, 10, 400)
+    for rng in generators(20):
+        noise = rng.normal(0, 0.002, 400) + 1j * rng.normal(0, 0.002, 400)
+        fit = fit_line(x, np.log(np.abs(np.exp(-x) + noise)))
+        assert fit.coef_[0] == pytest.approx(-1, abs=0.02)

@@ -11,6 +11,12 @@ use crate::robust::{Bounds, Screened, Subsample, Tails, huber};
 /// least share of the remaining rows, but never above this, so that some outliers stay possible.
 const MAX_REQUIRED_SHARE: f64 = 0.85;
 
+/// A candidate with too few inliers still competes if it holds a majority within this share of the
+/// distance that the baseline needs. It then pays this much log likelihood per row. Both are tuned on the
+/// real tables, and on a decay that sinks into noise.
+const MAX_SPREAD_RATIO: f64 = 0.6;
+const UNEVEN_NOISE_CHARGE: f64 = 0.2;
+
 /// EM would lead a start back to the baseline, and so is skipped, if the two fits are within this many
 /// of the start's scales, and the baseline's scale is less than this many times the start's.
 const SAME_FIT_SCALES: f64 = 0.5;
@@ -59,7 +65,7 @@ impl<'a, L: Learner> Contest<'a, L> {
         })
     }
 
-    /// Enters each start twice, with and without a line of outliers, if its inliers are a majority.
+    /// Enters each start twice, with and without a line of outliers, if it fits a majority.
     pub fn enter_majorities(&mut self, starts: Vec<Trial<L::Fit>>) -> Result<()> {
         let sample = self.sample;
         let mut candidates = Vec::new();
@@ -76,9 +82,19 @@ impl<'a, L: Learner> Contest<'a, L> {
         for candidate in sample.context.map(candidates.into_iter(), refine)? {
             if candidate.inlier_share() >= self.bounds[0].min_inlier_share {
                 self.enter(candidate, 0.0)?;
+            } else if self.holds_a_majority_closer(&candidate)? {
+                self.enter(candidate, UNEVEN_NOISE_CHARGE * sample.size)?;
             }
         }
         Ok(())
+    }
+
+    /// The mixture has one scale. Where the noise grows along the line, EM takes that of the quiet end
+    /// and counts the other end as outliers, though the fit still serves a majority far better.
+    fn holds_a_majority_closer(&self, candidate: &Candidate<L::Fit>) -> Result<bool> {
+        let majority = self.bounds[0].min_inlier_share;
+        let spread = |of: &Candidate<L::Fit>| self.sample.scale(&of.fitted, 0, majority);
+        Ok(spread(candidate)? < MAX_SPREAD_RATIO * spread(&self.baseline)?)
     }
 
     fn leads_to_baseline(&self, start: &Candidate<L::Fit>) -> bool {
