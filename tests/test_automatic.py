@@ -275,3 +275,9 @@ def test_a_line_that_sinks_into_noise():
         noise = rng.normal(0, 0.002, 400) + 1j * rng.normal(0, 0.002, 400)
         fit = fit_line(x, np.log(np.abs(np.exp(-x) + noise)))
         assert fit.coef_[0] == pytest.approx(-1, abs=0.02)
+
+
+def test_the_end_of_a_long_tail_in_x_is_not_excluded():
+    x, y = real_columns("DAAG", "nsw74psid3", "re75", "re78")
+    for seed in range(10):
+        assert fit_line(x, y, random_state=seed).coef_[0] == pytest.approx(0.15, abs=0.1)

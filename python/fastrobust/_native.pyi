@@ -85,6 +85,7 @@ class FitReport:
     cutoff: float
     iterations: int
     converged: bool
+    is_flat_at_a_pile: bool
     counts: TrialReport
     sample_size: int
     fingerprint: Fingerprint

@@ -11,7 +11,7 @@ from .. import _native
 from .._input.arrays import Array
 from .._options import check_count, check_flag, check_level, check_number, running, seed_from
 from .core_options import MmOptions
-from .regressor import LinearRegressor
+from .regressor import LinearRegressor, warn_if_flat
 from .training import read_training
 
 _tuning_constant = lru_cache(_native.bisquare_tuning_constant)
@@ -146,10 +146,11 @@ class MMRegressor(LinearRegressor):
         self.n_iter_ = fit.iterations
         self._cutoff = fit.cutoff
 
-        if self.scale_ == 0:
+        warn_if_flat(fit)
+        if self.scale_ == 0 and not fit.is_flat_at_a_pile:
             warnings.warn(
                 "Most rows lie exactly on a plane, so that plane is the fit, scale_ is 0, and all "
-                "other rows are outliers. If y is coarsely rounded or mostly one value, use Ransac",
+                "other rows are outliers",
                 RuntimeWarning,
                 stacklevel=2,
             )

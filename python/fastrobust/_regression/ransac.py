@@ -23,7 +23,7 @@ from .._options import running
 from .bridge import Callbacks, Learner, row_losses
 from .core_options import RansacOptions
 from .ransac_options import check_options
-from .regressor import FinishedFit, LinearRegressor, per_target
+from .regressor import FinishedFit, LinearRegressor, per_target, warn_if_flat
 from .training import Training, check_finite_features, read_training
 
 
@@ -207,6 +207,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         self._keep_counts(fit.counts)
         self.threshold_ = fit.cutoff
 
+        warn_if_flat(fit)
         if self._skips() > options.max_skips:
             self._warn(
                 "RANSAC found a valid consensus set but exited early due to skipping more "

@@ -1,5 +1,6 @@
 """What the estimators share: the one native fit, its result, and predicting with it."""
 
+import warnings
 from copy import copy
 from typing import Any, NamedTuple
 
@@ -125,6 +126,17 @@ class LinearRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self._origins = equation.origins
         self._level = per_target(equation.levels, y_shape) if self._origins else None
         return fit
+
+
+def warn_if_flat(fit: _native.FitReport | _native.ExternalFitReport) -> None:
+    """Warn the caller of `fit` about a result that says nothing of the rows that vary."""
+    if isinstance(fit, _native.FitReport) and fit.is_flat_at_a_pile:
+        warnings.warn(
+            "y is mostly one value, so the fit is flat at that value and says nothing about the "
+            "other rows. Fit those on their own, or use a model for counts or for censored data",
+            RuntimeWarning,
+            stacklevel=3,
+        )
 
 
 def per_target(values: list[float], y_shape: tuple[int, ...]) -> Any:

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._options import check_count, check_flag, check_number, running, seed_from
 from .core_options import TheilSenOptions
-from .regressor import LinearRegressor
+from .regressor import LinearRegressor, warn_if_flat
 from .training import read_training
 
 
@@ -118,6 +118,7 @@ class TheilSen(LinearRegressor):
             data = read_training(self, X, y, sample_weight=None, sigma=None, run=run)
             fit = self._fit_in_core(data, options, run)
         self.n_iter_ = fit.iterations
+        warn_if_flat(fit)
         if not fit.converged:
             message = (
                 f"The slopes did not settle in max_iter={self.max_iter} sweeps; raise it or tol"

@@ -78,21 +78,28 @@ pub fn fit(
         Some(_) => ON_CALLING_THREAD,
         None => fit_nanoseconds(estimator.method, &input.x.floats),
     };
-    let (fit, equation, fingerprint) = run.execute(py, nanoseconds, |context| {
-        let dataset = estimator.prepare(context, &input)?;
-        let callbacks = callbacks.as_ref().map(|callbacks| CallbacksOnEquations {
-            callbacks,
-            dataset: &dataset,
-        });
-        let fit = estimator.fit(
-            context,
-            &dataset,
-            callbacks.as_ref().map(|given| given as &dyn Callbacks<_>),
-        )?;
-        let equation = dataset.equation(&fit.model);
-        Ok((fit, equation, Fingerprint::of(context, &input)?))
-    })?;
-    FitReport::new(py, fit, equation, fingerprint)
+    let (fit, equation, fingerprint, is_flat_at_a_pile) =
+        run.execute(py, nanoseconds, |context| {
+            let dataset = estimator.prepare(context, &input)?;
+            let callbacks = callbacks.as_ref().map(|callbacks| CallbacksOnEquations {
+                callbacks,
+                dataset: &dataset,
+            });
+            let fit = estimator.fit(
+                context,
+                &dataset,
+                callbacks.as_ref().map(|given| given as &dyn Callbacks<_>),
+            )?;
+            let equation = dataset.equation(&fit.model);
+            let is_flat_at_a_pile = fit.is_flat_at_a_pile(context, &dataset)?;
+            Ok((
+                fit,
+                equation,
+                Fingerprint::of(context, &input)?,
+                is_flat_at_a_pile,
+            ))
+        })?;
+    FitReport::new(py, fit, equation, fingerprint, is_flat_at_a_pile)
 }
 
 /// RANSAC around a scikit-learn estimator. `intercept` tells whether that estimator has one.

@@ -100,6 +100,8 @@ pub struct FitReport {
     #[pyo3(get)]
     converged: bool,
     #[pyo3(get)]
+    is_flat_at_a_pile: bool,
+    #[pyo3(get)]
     counts: TrialReport,
     #[pyo3(get)]
     sample_size: usize,
@@ -113,6 +115,7 @@ impl FitReport {
         fit: Fit,
         equation: Equation,
         fingerprint: Fingerprint,
+        is_flat_at_a_pile: bool,
     ) -> PyResult<Self> {
         Ok(Self {
             equation: EquationReport::new(py, equation)?,
@@ -121,6 +124,7 @@ impl FitReport {
             inliers: fit.inliers.into_pyarray(py).unbind(),
             cutoff: fit.cutoff,
             iterations: fit.iterations,
+            is_flat_at_a_pile,
             converged: fit.converged,
             counts: fit.search.counts.into(),
             sample_size: fit.search.sample_size,

@@ -2,13 +2,19 @@
 
 use super::dataset::Dataset;
 use crate::linear::{LinearModel, Matrix, predict};
-use crate::numeric::{Buffer, Random, bounded, try_collect, zeroed_vec};
+use crate::numeric::{Buffer, Random, bounded, median, try_collect, zeroed_vec};
 use crate::parallel::{CHUNK, Context, vectorized};
-use crate::robust::noise_of;
+use crate::robust::{dominant_value, noise_of, scale_of_rounding};
 use crate::{Result, TrialCounts};
 
 /// An estimator without a scale of its own measures it on at most this many rows, to about 2%.
 const SCALE_ROWS: usize = 1024;
+
+/// A fit follows a row that is off a pile if it varies by this share of that row's distance from the pile.
+/// It is flat if it follows less than this share of such rows. Both are tuned to tell counts that are
+/// mostly 0 from a slope of less than one rounding step.
+const MIN_FOLLOWED_DISTANCE: f64 = 0.05;
+const MIN_FOLLOWED_ROWS: f64 = 0.25;
 
 pub struct Fit {
     /// In the units of the dataset. [`Dataset::equation`] converts it to the caller's.
@@ -34,6 +40,28 @@ pub struct SearchStats {
 }
 
 impl Fit {
+    /// Whether y is mostly one value, and the fit stays at that value even in the other rows.
+    pub fn is_flat_at_a_pile(&self, context: &Context, dataset: &Dataset) -> Result<bool> {
+        let rows = sampled_rows(dataset)?;
+        let y = try_collect(rows.iter().map(|&row| dataset.targets()[row as usize]))?;
+        let Some(pile) = dominant_value(&y, 0.5) else {
+            return Ok(false);
+        };
+        let sample = dataset.subset(context, &rows)?;
+        let residuals = residuals(context, &sample.x, &y, &self.model)?;
+        let fitted = try_collect(
+            y.iter()
+                .zip(residuals.iter())
+                .map(|(y, residual)| bounded(y - residual)),
+        )?;
+        let level = median(context, &fitted, |&fitted| fitted)?;
+        let others = y.iter().zip(&fitted).filter(|(y, _)| **y != pile);
+        let followed = others.clone().filter(|(y, fitted)| {
+            (*fitted - level).abs() > MIN_FOLLOWED_DISTANCE * (*y - pile).abs()
+        });
+        Ok((followed.count() as f64) < MIN_FOLLOWED_ROWS * others.count() as f64)
+    }
+
     /// Puts the rows of weight 0 back among the others, with the given robustness weights.
     pub(super) fn insert_weightless_rows(
         &mut self,
@@ -115,22 +143,25 @@ pub(super) fn inlier_scale(
         .iter()
         .filter(|&&term| term != 0.0)
         .count();
+    let measure = |sample: &Dataset, inliers: &[bool]| {
+        let y = &sample.targets()[..sample.rows()];
+        let residuals = residuals(context, &sample.x, y, model)?;
+        let unknowns = unknowns * sample.rows() / dataset.rows();
+        let scale = noise_of(context, &residuals, inliers, unknowns)?;
+        Ok(scale_of_rounding(y, residuals.iter().copied(), scale)?.unwrap_or(scale))
+    };
     if dataset.rows() <= SCALE_ROWS {
-        let residuals = residuals(context, &dataset.x, dataset.targets(), model)?;
-        return noise_of(context, &residuals, inliers, unknowns);
+        return measure(dataset, inliers);
     }
-    let rows = try_collect(
+    let rows = sampled_rows(dataset)?;
+    let inliers = try_collect(rows.iter().map(|&row| inliers[row as usize]))?;
+    measure(&dataset.subset(context, &rows)?, &inliers)
+}
+
+fn sampled_rows(dataset: &Dataset) -> Result<Vec<u32>> {
+    try_collect(
         Random::new(0, 0)
             .spread(SCALE_ROWS, dataset.rows())
             .map(|row| row as u32),
-    )?;
-    let sample = dataset.subset(context, &rows)?;
-    let residuals = residuals(context, &sample.x, sample.targets(), model)?;
-    let inliers = try_collect(rows.iter().map(|&row| inliers[row as usize]))?;
-    noise_of(
-        context,
-        &residuals,
-        &inliers,
-        unknowns * SCALE_ROWS / dataset.rows(),
     )
 }

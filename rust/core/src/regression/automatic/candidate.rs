@@ -148,11 +148,30 @@ impl<F: Clone> Candidate<F> {
                 self.trial.fit = fit;
             }
         }
+        if self.allow_for_rounding(sample)? {
+            return self.run_em(sample, refine);
+        }
         let assess = |(target, mixture): (usize, &Mixture)| {
             mixture.assess(sample.context, observations(sample, &self.fitted, target))
         };
         self.assessments = self.mixtures.iter().enumerate().map(assess).collect();
         Ok(self)
+    }
+
+    /// Raises each scale that has fallen below the rounding of its target. Returns whether any had.
+    fn allow_for_rounding<R: Regressor>(&mut self, sample: &Subsample<R>) -> Result<bool> {
+        let mut has_changed = false;
+        for (target, mixture) in self.mixtures.iter_mut().enumerate() {
+            let Observations { y, fitted, .. } = observations(sample, &self.fitted, target);
+            let residuals = y.iter().zip(fitted).map(|(y, fitted)| y - fitted);
+            if let Some(scale) = scale_of_rounding(y, residuals, mixture.scale)?
+                && scale > mixture.bounds.min_scale
+            {
+                *mixture = mixture.with_min_scale(scale);
+                has_changed = true;
+            }
+        }
+        Ok(has_changed)
     }
 
     pub fn evidence(&self) -> f64 {

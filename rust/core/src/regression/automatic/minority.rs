@@ -7,7 +7,7 @@
 use super::candidate::{Candidate, Guess, Refine, observations};
 use super::contest::Contest;
 use crate::Result;
-use crate::numeric::{NORMAL_MAD, Spread, try_collect, zeroed_vec};
+use crate::numeric::{NORMAL_MAD, try_collect, zeroed_vec};
 use crate::ransac::Trial;
 use crate::regression::trials::Learner;
 use crate::robust::{Bounds, Subsample};
@@ -23,9 +23,6 @@ const MARGIN_PER_ROW: f64 = 0.05;
 
 /// A minority needs more than this many rows per unknown, since a few rows can line up by chance.
 const MIN_ROWS_PER_UNKNOWN: usize = 3;
-
-/// Its fitted values must spread over this many times its noise. A flat one is just a common value of y.
-const MIN_SIGNAL_TO_NOISE: f64 = 3.0;
 
 /// Whether the leader explains so little of y that a minority is worth the trials.
 pub(super) fn may_hide_a_minority<L: Learner>(contest: &Contest<L>) -> bool {
@@ -56,7 +53,8 @@ pub(super) fn enter_minorities<L: Learner>(
     Ok(())
 }
 
-/// Whether a minority has enough rows, is not flat, and leaves out only rows that ignore X.
+/// Whether a minority has enough rows, and leaves out only rows that ignore X. Rows with the same y
+/// count once, and no value may make up half of them: any plane through a pile holds all its rows.
 fn is_a_line_in_scatter<L: Learner>(
     sample: &Subsample<L>,
     candidate: &Candidate<L::Fit>,
@@ -65,17 +63,15 @@ fn is_a_line_in_scatter<L: Learner>(
     let rows = observations(sample, &candidate.fitted, 0);
     let mut probabilities = zeroed_vec(sample.len())?;
     mixture.inlier_probabilities(sample.context, rows, &mut probabilities);
-    let inliers = rows
-        .fitted
-        .iter()
-        .zip(&probabilities)
-        .filter(|(_, probability)| **probability > 0.5);
-    let fitted = try_collect(inliers.map(|(fitted, _)| *fitted))?;
+    let pairs = rows.y.iter().zip(&probabilities);
+    let inliers = pairs.filter(|(_, probability)| **probability > 0.5);
+    let mut y = try_collect(inliers.map(|(&y, _)| y))?;
+    y.sort_unstable_by(f64::total_cmp);
+    let levels = y.chunk_by(|a, b| a == b);
     let outliers = try_collect(probabilities.iter().map(|probability| 1.0 - probability))?;
     Ok(
-        fitted.len() > MIN_ROWS_PER_UNKNOWN * sample.regressor.unknowns()
-            && Spread::of(sample.context, &fitted)?.deviation / NORMAL_MAD
-                > MIN_SIGNAL_TO_NOISE * mixture.scale
+        levels.clone().count() > MIN_ROWS_PER_UNKNOWN * sample.regressor.unknowns()
+            && levels.clone().all(|level| 2 * level.len() < y.len())
             && !sample.depends_on_x(&outliers, 0, 0.0)?,
     )
 }

@@ -21,7 +21,7 @@ use super::trials::{Learner, Problem};
 use crate::error::overflow;
 use crate::numeric::Buffer;
 use crate::ransac::Consensus;
-use crate::robust::{SubsampleSource, capped_weights, screen};
+use crate::robust::{KeptTies, SubsampleSource, capped_weights, screen};
 use crate::{Error, Result, TrialCounts};
 use finish::{AllRows, Finished, finish};
 use phases::find_winner;
@@ -31,6 +31,8 @@ pub(super) struct AutomaticFit<F> {
     pub weights: Buffer<f64>,
     /// The rows that the screen excluded. Empty if there are none.
     pub excluded: Vec<bool>,
+    /// Those of the first target.
+    pub ties: KeptTies,
     pub counts: TrialCounts,
     /// Whether a stop rule ended the search, and not a limit.
     pub converged: bool,
@@ -87,6 +89,7 @@ pub(super) fn fit<L: Learner>(problem: &Problem<L>) -> Result<AutomaticFit<L::Fi
         consensus,
         weights,
         excluded,
+        ties: screened.ties[0],
         counts: outcome.counters,
         converged: outcome.converged,
     })

@@ -3,6 +3,7 @@
 //! An S-estimate finds the scale of the noise, and withstands half of the rows being outliers. An
 //! M-estimate then starts from it with that scale held fixed, and a wider bisquare makes it efficient.
 
+mod collapse;
 mod fast_s;
 mod irls;
 mod levels;
@@ -15,8 +16,9 @@ use crate::linear::Rows;
 use crate::numeric::{Buffer, try_collect};
 use crate::parallel::Context;
 use crate::robust::{Residuals, capped_weights};
+use collapse::{Collapse, find_collapse};
 use fast_s::find_start;
-use irls::{Convergence, Descent, Irls, Stage};
+use irls::{Convergence, Descent, Estimate, Irls, Stage};
 
 #[derive(Clone, Copy)]
 pub struct MmOptions {
@@ -43,20 +45,68 @@ pub(super) fn fit(
     options: MmOptions,
     start: Option<WarmStart>,
 ) -> Result<Fit> {
-    let learner = LeastSquares::of(context, dataset)?;
-    learner.responses.check_range()?;
-    let mut fit = m_estimate(
-        context,
-        &learner,
-        s_estimate(context, &learner, options, start)?,
-        options,
-    )?;
+    let mut fit = fit_weighted_rows(context, dataset, options, start)?;
     if let Some(weightless) = &dataset.weightless {
         let residuals = residuals(context, &weightless.x, weightless.targets(), &fit.model)?;
         let weights = robustness_weights(context, &residuals, fit.scale, fit.cutoff)?;
         fit.insert_weightless_rows(dataset, &weights)?;
     }
     Ok(fit)
+}
+
+fn fit_weighted_rows(
+    context: &Context,
+    dataset: &Dataset,
+    options: MmOptions,
+    warm_start: Option<WarmStart>,
+) -> Result<Fit> {
+    let learner = LeastSquares::of(context, dataset)?;
+    learner.responses.check_range()?;
+    let mut start = s_estimate(context, &learner, options, warm_start)?;
+    match find_collapse(context, &learner, &start.estimate)? {
+        None => {}
+        Some(Collapse::Rounding { scale }) => start.estimate.scale = scale,
+        Some(Collapse::Stuck { value }) => {
+            let y = dataset.targets();
+            let others = try_collect((0..y.len() as u32).filter(|&row| y[row as usize] != value))?;
+            let others = dataset.subset(context, &others)?;
+            return with_stuck_rows(
+                y,
+                value,
+                fit_weighted_rows(context, &others, options, warm_start)?,
+            );
+        }
+        Some(Collapse::Floor { scale, model }) => {
+            // The start may pass through the pile and any one row, so the Huber fit competes with it.
+            let irls = Irls::new(context, &learner.design, &learner.responses);
+            let huber = irls.estimate(model)?;
+            let cutoff = options.tuning_constant * scale;
+            let rho = |estimate: &Estimate| {
+                irls.weighted(&estimate.residuals)
+                    .sums(cutoff)
+                    .map(|sums| sums.rho)
+            };
+            if rho(&huber)? < rho(&start.estimate)? {
+                start.estimate = huber;
+            }
+            start.estimate.scale = scale;
+        }
+    }
+    m_estimate(context, &learner, start, options)
+}
+
+/// Extends a fit of the rows that are not `stuck` to all rows of `y`. The stuck ones get no weight.
+fn with_stuck_rows(y: &[f64], stuck: f64, others: Fit) -> Result<Fit> {
+    let mut weights = Buffer::zeroed(y.len())?;
+    let places = weights.iter_mut().zip(y).filter(|(_, y)| **y != stuck);
+    for ((place, _), &weight) in places.zip(others.weights.iter()) {
+        *place = weight;
+    }
+    Ok(Fit {
+        inliers: try_collect(weights.iter().map(|&weight| weight > 0.0))?,
+        weights,
+        ..others
+    })
 }
 
 fn s_estimate(

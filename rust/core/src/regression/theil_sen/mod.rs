@@ -4,6 +4,7 @@
 //! gross outliers, and Theil-Sen slopes are then backfitted on the other rows.
 
 mod directions;
+mod dither;
 mod regressors;
 mod sweeps;
 
@@ -19,6 +20,7 @@ use crate::rank::median_line;
 use crate::ransac::Limits;
 use crate::slopes::sorted;
 use directions::decorrelate;
+use dither::dithered;
 use sweeps::{Backfitting, SweepLimits, SweepStats};
 
 /// The automatic fit gets this many random trials, in case its Huber start is near the wrong optimum. It
@@ -121,7 +123,10 @@ fn fit_several_columns(
         max_sweeps: options.max_sweeps,
         tolerance: options.tolerance,
     };
-    let stats = Backfitting::new(context, design, responses, &used, &mut terms)?
+    let y = responses.target(0);
+    let dithered = dithered(context, design, y, &used, &terms, start.ties)?;
+    let y = dithered.as_deref().unwrap_or(y);
+    let stats = Backfitting::new(context, design, responses, y, &used, &mut terms)?
         .run(&directions, limits)?;
     let mut inliers = zeroed_vec(order.len())?;
     for &row in &used {

@@ -96,16 +96,16 @@ pub(super) struct Backfitting<'a> {
 }
 
 impl<'a> Backfitting<'a> {
-    /// Starts from the `terms`, which it will update.
+    /// Fits some `rows` of `y`. It starts from the `terms`, which it will update.
     pub fn new(
         context: &'a Context,
         design: &'a Design,
         responses: &'a Responses,
+        y: &[f64],
         rows: &[u32],
         terms: &'a mut [f64],
     ) -> Result<Self> {
         let matrix = Matrix::from_columns(rows.len(), design.matrix.copy_rows(context, rows)?);
-        let y = responses.target(0);
         let y = try_collect(rows.iter().map(|&row| y[row as usize]))?;
         let mut fit = Self {
             context,

@@ -76,6 +76,19 @@ impl Mixture {
         }
     }
 
+    /// A new start for EM, whose scale may not fall below the one given.
+    pub fn with_min_scale(self, min_scale: f64) -> Self {
+        Self {
+            scale: min_scale,
+            bounds: Bounds {
+                min_scale,
+                ..self.bounds
+            },
+            line: None,
+            ..self
+        }
+    }
+
     /// Spreads the uniform outliers more widely, and returns whether that changes their density.
     ///
     /// Where y is mostly noise, its range is only a few scales, and the uniform part competes with

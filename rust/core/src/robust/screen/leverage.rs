@@ -6,10 +6,10 @@
 use std::ops::{Range, RangeInclusive};
 
 use super::corroboration::{Suspect, find_suspects};
-use super::pilot::Pilot;
 use crate::Result;
 use crate::linear::{Design, ValueRange};
 use crate::numeric::{bounded, extremes, median, try_collect};
+use crate::robust::pilot::Pilot;
 use crate::robust::regressor::Regressor;
 use crate::robust::subsample::Subsample;
 
@@ -98,9 +98,9 @@ fn set_suspects_aside<R: Regressor>(
 }
 
 /// What the near rows alone predict.
-struct NearFit<'a, R> {
+struct NearFit<'a, R: Regressor> {
     sample: &'a Subsample<'a, R>,
-    pilot: Pilot,
+    pilot: Pilot<R::Fit>,
     /// The variance of each row's prediction, over that of the noise.
     leverages: Vec<f64>,
     near_rows: f64,

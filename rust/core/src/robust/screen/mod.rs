@@ -6,21 +6,14 @@
 mod corroboration;
 mod gaps;
 mod leverage;
-mod piles;
-mod pilot;
 
 use super::regressor::Regressor;
 use super::subsample::Subsample;
-use super::ties::Ties;
+use super::ties::{MIN_SCALE_IN_STEPS, PileKind, Ties, judge_pile};
 use crate::Result;
 use crate::numeric::zeroed_vec;
 use crate::parallel::Context;
 use leverage::{BadLeverage, find_bad_leverage};
-use piles::{PileKind, judge_pile};
-
-/// The scale of rounded values is at least this many steps. Their rounding error alone is 0.29 steps,
-/// but at that scale a flat fit through one level would make outliers of both its neighbours.
-const MIN_SCALE_IN_STEPS: f64 = 0.45;
 
 struct StuckValue {
     target: usize,
@@ -67,6 +60,23 @@ pub(crate) struct Screened<'a, R> {
     pub near_share: f64,
     /// For each target, the scale below which a fit would only be counting ties.
     pub min_scales: Vec<f64>,
+    /// For each target, the ties among the rows that are left.
+    pub ties: Vec<KeptTies>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct KeptTies {
+    /// The step to which the values were rounded, or 0.
+    pub step: f64,
+    pub floor: Option<Floor>,
+}
+
+/// A pile that is part of the data.
+#[derive(Clone, Copy)]
+pub(crate) struct Floor {
+    pub value: f64,
+    /// The noise of the other rows.
+    pub noise: f64,
 }
 
 pub(crate) fn screen<R: Regressor>(sample: Subsample<R>) -> Result<Screened<R>> {
@@ -78,6 +88,7 @@ pub(crate) fn screen<R: Regressor>(sample: Subsample<R>) -> Result<Screened<R>> 
         kept_share: 1.0,
         near_share: 1.0,
         min_scales: Vec::new(),
+        ties: Vec::new(),
     };
     screened.exclude_bad_leverage()?;
     for (target, ties) in ties.iter().enumerate() {
@@ -118,6 +129,7 @@ impl<R: Regressor> Screened<'_, R> {
         } else {
             0.0
         };
+        let mut floor = None;
         if let Some(value) = ties.pile {
             match judge_pile(sample, target, value, min_scale)? {
                 PileKind::Stuck => {
@@ -125,11 +137,18 @@ impl<R: Regressor> Screened<'_, R> {
                     self.keep(&is_kept)?;
                     self.exclusions.stuck.push(StuckValue { target, value });
                 }
-                PileKind::Floor { noise } => min_scale = min_scale.max(noise),
+                PileKind::Floor { noise } => {
+                    min_scale = min_scale.max(noise);
+                    floor = Some(Floor { value, noise });
+                }
                 PileKind::Level => {}
             }
         }
         self.min_scales.push(min_scale);
+        self.ties.push(KeptTies {
+            step: ties.resolution,
+            floor,
+        });
         Ok(())
     }
 }

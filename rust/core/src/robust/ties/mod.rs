@@ -1,7 +1,20 @@
-//! What the repeated values of a target say about how it was recorded.
+//! What the repeated values of a variable say about how it was recorded.
+//!
+//! Equal values are no proof of zero noise. They arise in two other ways:
+//!
+//! - *Rounding* puts all values on a lattice. Each is then known only to within half a step, so no
+//!   estimate of the noise may fall below that (`rounding`).
+//! - A *pile* is one value that is far more common than any other: a floor, a code for "none", a stuck
+//!   sensor. A fit can hold all its rows exactly, so the other rows must tell the noise (`pile`).
+
+mod pile;
+mod rounding;
 
 use crate::Result;
 use crate::numeric::try_collect;
+pub(crate) use pile::{PileKind, dominant_value, judge_pile};
+use rounding::common_divisor;
+pub(crate) use rounding::{MIN_SCALE_IN_STEPS, scale_of_rounding};
 
 /// A value stands out if it has this share of the rows, and twice those of any other.
 const MIN_PILE_SHARE: f64 = 0.05;
@@ -14,6 +27,9 @@ pub(crate) struct Ties {
     pub step: f64,
     /// Whether that step occurs twice. A single gap may as well be the way to a fill value.
     pub is_lattice: bool,
+    /// The step of the values' lattice, or 0. Unlike `step`, it is also found if few values repeat, as
+    /// with whole numbers over a wide range.
+    pub resolution: f64,
     /// A value that is far more common than any other: a floor, an idle reading, a stuck sensor.
     pub pile: Option<f64>,
 }
@@ -38,6 +54,9 @@ impl Ties {
             (0.0, false)
         };
 
+        let tied_step = if is_lattice { step } else { 0.0 };
+        let resolution = common_divisor(&levels).unwrap_or(tied_step);
+
         let mut pile = None;
         if levels.len() >= MIN_LEVELS_FOR_PILE && tied > 0 {
             let (commonest, second, _) =
@@ -50,6 +69,7 @@ impl Ties {
         Ok(Self {
             step,
             is_lattice,
+            resolution,
             pile,
         })
     }
@@ -81,6 +101,17 @@ fn step(levels: &[(f64, usize)]) -> Result<(f64, bool)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn finds_a_lattice_without_repeats_and_beside_stray_values() -> Result<()> {
+        let tenths = (0..40).map(|at| 36.0 + f64::from(at * at % 397) / 10.0);
+        let mut values = try_collect(tenths)?;
+        values.extend([-9999.0, 40.123_456, 1e37]);
+        assert!((Ties::of(&values)?.resolution - 0.1).abs() < 1e-9);
+        let roots = try_collect((0..40).map(|at| f64::from(at).sqrt()))?;
+        assert_eq!(Ties::of(&roots)?.resolution, 0.0);
+        Ok(())
+    }
 
     #[test]
     fn finds_the_rounding_step_and_a_stuck_value() -> Result<()> {

@@ -5,16 +5,17 @@ use crate::robust::huber::huber;
 use crate::robust::regressor::Regressor;
 use crate::robust::subsample::Subsample;
 
-pub(super) struct Pilot {
+pub(super) struct Pilot<F> {
+    pub fit: F,
     /// The predictions for all rows of the subsample, one target after another.
     pub fitted: Vec<f64>,
     /// For each target, the scale of the noise in the rows that were used.
     pub scales: Vec<f64>,
 }
 
-impl Pilot {
+impl<F> Pilot<F> {
     /// A Huber fit to some of the rows. `None` if it overflows.
-    pub fn fit<R: Regressor>(
+    pub fn fit<R: Regressor<Fit = F>>(
         sample: &Subsample<R>,
         is_used: impl Fn(usize) -> bool,
     ) -> Result<Option<Self>> {
@@ -30,6 +31,7 @@ impl Pilot {
         Ok(Some(Self {
             fitted: sample.fitted(&fit)?,
             scales: (0..sample.targets()).map(scale).collect::<Result<_>>()?,
+            fit,
         }))
     }
 }

@@ -1,0 +1,65 @@
+//! Breaks the ties in y before slopes are taken.
+//!
+//! Every pair of rows with the same y has a slope of exactly 0, and on a lattice other slopes recur too.
+//! A median of slopes lands in such a tie whatever the trend. So each tied value is moved within the
+//! range that it stands for: a rounded one within its step, and one on a floor within the noise.
+
+use super::regressors::{combine, subtract_multiple};
+use crate::Result;
+use crate::linear::{Design, Responses, Rows};
+use crate::numeric::{try_collect, zeroed_vec};
+use crate::parallel::Context;
+use crate::robust::{KeptTies, dominant_value};
+
+/// The fractional parts of its multiples cover 0 to 1 more evenly than random numbers would.
+const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
+
+/// Rounding moves half of the values by over a quarter of a step. If no residual is this many steps
+/// large, the rows really lie on the plane.
+const MIN_RESIDUAL_IN_STEPS: f64 = 0.25;
+
+/// The values of y with their ties broken, or `None` if there are none to break. Only the `used` rows
+/// matter, and `start` holds the terms of a robust fit to them.
+pub(super) fn dithered(
+    context: &Context,
+    design: &Design,
+    y: &[f64],
+    used: &[u32],
+    start: &[f64],
+    ties: KeptTies,
+) -> Result<Option<Vec<f64>>> {
+    // Beside a majority, the other rows may well be outliers, whose spread says nothing of the noise.
+    let floor = ties
+        .floor
+        .filter(|floor| dominant_value(y, 0.5) != Some(floor.value));
+    if ties.step == 0.0 && floor.is_none() {
+        return Ok(None);
+    }
+    let used = || used.iter().map(|&row| row as usize);
+    let fitted = combine(context, &design.matrix, start)?;
+    let is_off = |row: usize| (y[row] - fitted[row]).abs() > MIN_RESIDUAL_IN_STEPS * ties.step;
+    if !used().any(is_off) {
+        return Ok(None);
+    }
+    let mut offsets = zeroed_vec(y.len())?;
+    let mut weights = zeroed_vec(y.len())?;
+    for row in used() {
+        let width = match floor {
+            Some(floor) if floor.value == y[row] => ties.step.max(floor.noise),
+            _ => ties.step,
+        };
+        offsets[row] = width * ((row as f64 * GOLDEN_RATIO).fract() - 0.5);
+        weights[row] = 1.0;
+    }
+    // Offsets that happen to follow X would add to the error of the slopes, so that part is taken out.
+    let responses = Responses::new(context, y.len(), &offsets, None, f64::EPSILON)?;
+    let mut dithered = try_collect(y.iter().zip(&offsets).map(|(y, offset)| y + offset))?;
+    if let Some(trend) = design.fit(context, &responses, Rows::Weighted(&weights), None)? {
+        subtract_multiple(
+            &mut dithered,
+            1.0,
+            &combine(context, &design.matrix, &trend.terms)?,
+        );
+    }
+    Ok(Some(dithered))
+}
