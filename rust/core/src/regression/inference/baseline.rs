@@ -6,12 +6,16 @@ use crate::linear::{Design, LinearModel, Rows, Triangle};
 use crate::numeric::{Buffer, bounded, median, try_collect};
 use crate::parallel::{CHUNK, Context};
 use crate::regression::dataset::Dataset;
-use crate::regression::fit::{Fit, residuals};
-use crate::robust::{Residuals, noise_of};
+use crate::regression::fit::{Fit, inlier_scale, residuals};
+use crate::robust::Residuals;
 use crate::{Error, Result};
 
 /// The bisquare's usual cutoff in scales, at which it is 95% efficient under normal noise.
 const EFFICIENT_CUTOFF: f64 = 4.685;
+
+/// Outliers inflate an estimator's own scale by up to this factor, at 40% of the rows. If the inliers seem
+/// more precise than that explains, most of them are in a pile, for which that scale has allowed.
+const MAX_SCALE_INFLATION: f64 = 2.0;
 
 /// On its own data, a refit ends within a small share of the noise from the fit. One that moves the median
 /// row by more than this share was given other data.
@@ -41,12 +45,14 @@ impl<'a> Baseline<'a> {
             model,
             mut weights,
             inliers,
+            scale,
             ..
         } = refitter.refit(context, dataset, 0)?;
         let y = dataset.targets();
         let mut design = dataset.design(context)?;
         let mut errors = residuals(context, &dataset.x, y, &model)?;
-        let noise = noise_of(context, &errors, &inliers, design.unknowns())?;
+        let noise =
+            inlier_scale(context, dataset, &model, &inliers)?.max(scale / MAX_SCALE_INFLATION);
         let unit = noise.max(rounding(context, dataset, &design, &model)?);
 
         if refitter.takes_medians() {
@@ -138,7 +144,7 @@ impl<'a> Baseline<'a> {
 }
 
 /// The size of the floating-point error in a residual. It is never 0.
-pub(super) fn rounding(
+fn rounding(
     context: &Context,
     dataset: &Dataset,
     design: &Design,

@@ -12,7 +12,6 @@
 mod baseline;
 mod clusters;
 mod covariance;
-mod dithering;
 mod refits;
 mod refitter;
 mod sandwich;
@@ -26,7 +25,6 @@ use crate::{Error, Result};
 use baseline::Baseline;
 use clusters::Clusters;
 use covariance::Errors;
-use dithering::dithered_target;
 use refits::Refits;
 use refitter::Refitter;
 use sandwich::Sandwich;
@@ -80,7 +78,7 @@ pub fn uncertainty(
         .map(|labels| Clusters::new(dataset, labels));
     let clusters = clusters.transpose()?;
     let mut refitter = Refitter::new(context, dataset, fit)?;
-    let dithered = dithered_target(context, dataset, &refitter)?;
+    let dithered = refitter.dithered_target(context, dataset)?;
     let dataset = &dataset.with_target(dithered.as_deref().unwrap_or(dataset.targets()));
 
     let baseline = Baseline::new(context, dataset, &refitter)?;

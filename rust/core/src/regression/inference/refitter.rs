@@ -8,6 +8,7 @@ use crate::regression::dataset::Dataset;
 use crate::regression::estimator::{Estimator, Method};
 use crate::regression::fit::{Fit, residuals};
 use crate::regression::ransac::RansacOptions;
+use crate::regression::theil_sen::dithered_for_one_column;
 use crate::regression::trials::{Loss, WarmStart};
 
 /// Besides the known fit, a refit tries this many random starts, so that it can find a rival optimum.
@@ -75,6 +76,19 @@ impl Refitter {
         self.estimator
             .with_seed(seed)
             .refit(context, dataset, start)
+    }
+
+    /// The values to refit in place of a rounded y, if the estimator would otherwise sit in a tie. It would
+    /// stay there on every subset, however uncertain it is.
+    pub fn dithered_target(
+        &self,
+        context: &Context,
+        dataset: &Dataset,
+    ) -> Result<Option<Vec<f64>>> {
+        if !self.takes_medians() {
+            return Ok(None);
+        }
+        dithered_for_one_column(context, dataset, &self.start.terms)
     }
 
     pub fn takes_medians(&self) -> bool {

@@ -7,9 +7,10 @@
 use super::regressors::{combine, subtract_multiple};
 use crate::Result;
 use crate::linear::{Design, Responses, Rows};
-use crate::numeric::{try_collect, zeroed_vec};
+use crate::numeric::{Random, try_collect, zeroed_vec};
 use crate::parallel::Context;
-use crate::robust::{KeptTies, dominant_value};
+use crate::regression::dataset::Dataset;
+use crate::robust::{KeptTies, Ties, dominant_value};
 
 /// The fractional parts of its multiples cover 0 to 1 more evenly than random numbers would.
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
@@ -17,6 +18,40 @@ const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 /// Rounding moves half of the values by over a quarter of a step. If no residual is this many steps
 /// large, the rows really lie on the plane.
 const MIN_RESIDUAL_IN_STEPS: f64 = 0.25;
+
+/// The rounding step is looked for in this many rows. A finer step than they show does not hold a slope.
+const SAMPLED_ROWS: usize = 2048;
+
+/// A fit to one column is the textbook one, and leaves the ties alone. This breaks them for whoever needs
+/// to place its slope within a tie. `None` for several columns, whose fit breaks them itself.
+pub(crate) fn dithered_for_one_column(
+    context: &Context,
+    dataset: &Dataset,
+    terms: &[f64],
+) -> Result<Option<Vec<f64>>> {
+    let design = dataset.design(context)?;
+    if design.features.len() > 1 {
+        return Ok(None);
+    }
+    let y = dataset.targets();
+    let sampled = try_collect(
+        Random::new(0, 0)
+            .spread(SAMPLED_ROWS, y.len())
+            .map(|row| y[row]),
+    )?;
+    let ties = KeptTies {
+        step: Ties::of(&sampled)?.step,
+        floor: None,
+    };
+    dithered(
+        context,
+        &design,
+        y,
+        &try_collect(0..y.len() as u32)?,
+        terms,
+        ties,
+    )
+}
 
 /// The values of y with their ties broken, or `None` if there are none to break. Only the `used` rows
 /// matter, and `start` holds the terms of a robust fit to them.

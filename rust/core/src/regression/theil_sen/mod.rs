@@ -21,6 +21,7 @@ use crate::ransac::Limits;
 use crate::slopes::sorted;
 use directions::decorrelate;
 use dither::dithered;
+pub(super) use dither::dithered_for_one_column;
 use sweeps::{Backfitting, SweepLimits, SweepStats};
 
 /// The automatic fit gets this many random trials, in case its Huber start is near the wrong optimum. It
