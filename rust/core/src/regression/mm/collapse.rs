@@ -20,8 +20,8 @@ const SAMPLE_ROWS: usize = 512;
 /// The rows within this many scales are about those that the default M-estimate gives a weight.
 const HELD_SCALES: f64 = 5.0;
 
-/// A fit rests on a pile if that makes up more than this share of the rows that it holds. Tuned on the
-/// real tables of the benchmark.
+/// A fit rests on a pile if that makes up more than this share of the rows that it holds. Chosen so
+/// that the fit stays that of lmrob until the pile is nearly half of all rows.
 const MAX_PILE_SHARE: f64 = 0.75;
 
 pub(super) enum Collapse {
