@@ -52,7 +52,8 @@ class MMRegressor(LinearRegressor):
         The intercept.
     scale_ : float
         The S-estimate of the noise's standard deviation. It is 0, with a warning, if most rows lie
-        exactly on a plane, which is then the fit.
+        exactly on a plane, which is then the fit. If that is only because y is rounded or piles up
+        at one value, it is half a rounding step, or comes from the other rows.
     weights_ : ndarray of shape (n_samples,)
         The robustness weights, from 0 to 1.
     inlier_mask_ : ndarray of bool of shape (n_samples,)
