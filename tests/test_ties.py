@@ -34,6 +34,12 @@ def test_a_ceiling_that_nearly_half_of_the_rows_reach():
     assert 0.5 < Ransac().fit(X, y).coef_[0] < 7
 
 
+def test_one_pile_does_not_hide_another():
+    # Hours of work a week: about a third are 0, and a third are 40.
+    X, y = real_problem("Ecdat", "HI", "whrswk", "experience")
+    assert Ransac().fit(X, y).inlier_mask_.mean() > 0.6
+
+
 @both
 @pytest.mark.parametrize("share", [0.55, 0.8])
 def test_a_stuck_majority_does_not_hide_the_line(estimator, share):

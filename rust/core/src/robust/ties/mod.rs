@@ -4,7 +4,7 @@
 //!
 //! - *Rounding* puts all values on a lattice. Each is then known only to within half a step, so no
 //!   estimate of the noise may fall below that (`rounding`).
-//! - A *pile* is one value that is far more common than any other: a floor, a code for "none", a stuck
+//! - A *pile* is one value that is far more common than others: a floor, a code for "none", a stuck
 //!   sensor. A fit can hold all its rows exactly, so the other rows must tell the noise (`pile`).
 
 mod pile;
@@ -16,7 +16,8 @@ pub(crate) use pile::{PileKind, dominant_value, judge_pile};
 use rounding::common_divisor;
 pub(crate) use rounding::{MIN_SCALE_IN_STEPS, scale_of_rounding};
 
-/// A value stands out if it has this share of the rows, and twice those of any other.
+/// The commonest value stands out if it has this share of the rows, and twice those of the third. The
+/// second may be a pile too, as a ceiling is beside a floor.
 const MIN_PILE_SHARE: f64 = 0.05;
 
 /// Among fewer different values than this, a common one is just a level of discrete data.
@@ -30,7 +31,7 @@ pub(crate) struct Ties {
     /// The step of the values' lattice, or 0. Unlike `step`, it is also found if few values repeat, as
     /// with whole numbers over a wide range.
     pub resolution: f64,
-    /// A value that is far more common than any other: a floor, an idle reading, a stuck sensor.
+    /// A value that is far more common than others: a floor, an idle reading, a stuck sensor.
     pub pile: Option<f64>,
 }
 
@@ -59,11 +60,12 @@ impl Ties {
 
         let mut pile = None;
         if levels.len() >= MIN_LEVELS_FOR_PILE && tied > 0 {
-            let (commonest, second, _) =
-                levels.select_nth_unstable_by_key(1, |level| std::cmp::Reverse(level.1));
-            let (value, count) = commonest[0];
+            let by_count = |level: &(f64, usize)| std::cmp::Reverse(level.1);
+            let (top_two, third, _) = levels.select_nth_unstable_by_key(2, by_count);
+            top_two.sort_unstable_by_key(by_count);
+            let (value, count) = top_two[0];
             let stands_out =
-                count > 2 * second.1 && count as f64 > MIN_PILE_SHARE * values.len() as f64;
+                count > 2 * third.1 && count as f64 > MIN_PILE_SHARE * values.len() as f64;
             pile = stands_out.then_some(value);
         }
         Ok(Self {
