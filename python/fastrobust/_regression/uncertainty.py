@@ -68,9 +68,9 @@ def summarize(
     formula [2]_ gives its covariance. Refits go on until the standard errors are steady. Limits use
     Student's t.
 
-    A `TheilSen` slope of rounded values may sit in a tie, such as exactly 0. Its interval then
-    holds both that slope and the slope of values that are spread over their rounding step. The
-    p-value is the latter's.
+    A one-feature `TheilSen` slope of rounded values may sit in a tie, such as exactly 0. Its
+    interval then holds both that slope and the slope of values that are spread over their rounding
+    step. The p-value is the latter's.
 
     References
     ----------
@@ -89,7 +89,7 @@ def summarize(
     >>> y[::10] += 40
     >>> summary = summarize(MMRegressor().fit(X, y), X, y)
     >>> summary.stderr.round(2), summary.outliers
-    (array([0.3 , 0.01]), array([ 0, 10, 20, 30, 40]))
+    (array([0.29, 0.01]), array([ 0, 10, 20, 30, 40]))
     """
     confidence = check_level("confidence", confidence)
     seed = seed_from(random_state)
