@@ -150,7 +150,9 @@ impl Moves {
         let squares = &self.of_least_squares * self.of_least_squares.transpose();
         let products = &self.of_least_squares * self.of_estimator.transpose();
         let prior = DMatrix::identity(unknowns, unknowns) * (self.ridge() * subsets as f64);
-        let common_gain = products.trace() / squares.trace().max(f64::MIN_POSITIVE);
+        // Where the weighted rows lie exactly on a plane, least squares never moves. One imagined move with
+        // a gain of 1 then keeps its rounding error from being blown up.
+        let common_gain = (products.trace() + 1.0) / (squares.trace() + 1.0);
         let factor = (squares + &prior).cholesky().ok_or_else(overflow)?;
         Ok(factor.solve(&(products + prior * common_gain)).transpose())
     }
@@ -244,6 +246,13 @@ mod tests {
         assert!((covariance_of(moves.clone(), noise(100, 0))? - &expected).amax() < 0.01);
         moves[(0, 7)] += 1e37;
         assert!((covariance_of(moves, noise(100, 0))? - &expected).amax() < 0.8);
+        Ok(())
+    }
+
+    #[test]
+    fn a_least_squares_fit_that_never_moves_explains_nothing() -> Result<()> {
+        let found = covariance_of(10.0 * noise(2000, 0), DMatrix::repeat(2, 2000, 1e-11))?;
+        assert!((100.0..200.0).contains(&found[(0, 0)]));
         Ok(())
     }
 
