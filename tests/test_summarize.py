@@ -259,3 +259,13 @@ def test_fits_of_the_second_release_can_be_summarized():
         assert (summarize(cases[number][0], plain, y, **given).stderr > 0).all()
         with pytest.raises(ValueError, match="does not match"):
             summarize(cases[number][0], plain, y + 30, **given)
+
+
+def test_an_interval_holds_both_ties_that_a_median_jumps_between(rng):
+    X = np.arange(200)[:, None] % 2
+    lows = []
+    for _ in range(20):
+        # The median of y is on the edge between 0 and 1, and 0 is the truth by a hair.
+        summary = summary_of(TheilSen(), X - 0.5, np.round(0.49 + 2 * rng.normal(size=200)))
+        lows.append(summary.low[0])
+    assert np.mean(np.array(lows) <= 0) >= 0.85

@@ -25,7 +25,7 @@ use crate::{Error, Result};
 use baseline::Baseline;
 use clusters::Clusters;
 use covariance::Errors;
-use refits::Refits;
+use refits::{Refits, Refitted};
 use refitter::Refitter;
 use sandwich::Sandwich;
 use subsets::Subsets;
@@ -77,30 +77,36 @@ pub fn uncertainty(
         .clusters
         .map(|labels| Clusters::new(dataset, labels));
     let clusters = clusters.transpose()?;
-    let mut refitter = Refitter::new(context, dataset, fit)?;
+    let refitter = Refitter::new(context, dataset, fit)?;
+    let given = Refitted {
+        dataset,
+        model: &refitter.start,
+    };
     let dithered = refitter.dithered_target(context, dataset)?;
     let dataset = &dataset.with_target(dithered.as_deref().unwrap_or(dataset.targets()));
+    let is_dithered = dithered.is_some();
 
     let baseline = Baseline::new(context, dataset, &refitter)?;
     let design = &baseline.design;
     let degrees_of_freedom = degrees_of_freedom(&baseline, clusters.as_ref())?;
     if !fit.is_data_verified {
-        baseline.check_is_near(context, dataset, &refitter.start, dithered.is_some())?;
+        baseline.check_is_near(context, dataset, given.model, is_dithered)?;
     }
-    let mut placement = None;
-    if dithered.is_some() {
-        let change =
-            design.unknowns_of(&baseline.model.terms) - design.unknowns_of(&refitter.start.terms);
-        placement = Some(dataset.change_of_plane(design, change.as_slice()));
-        refitter.start = baseline.model.clone();
-    }
+    // The interval lies about this fit.
+    let model = if is_dithered {
+        &baseline.model
+    } else {
+        given.model
+    };
+    let placement = design.unknowns_of(&model.terms) - design.unknowns_of(&given.model.terms);
 
     let sandwich = Sandwich::new(context, &baseline, clusters.as_ref())?;
     let subsets = Subsets::new(&baseline, &sandwich, clusters.as_ref())?;
     let refits = Refits {
         context,
-        dataset,
         refitter: &refitter,
+        data: Refitted { dataset, model },
+        rounded: is_dithered.then_some(given),
         baseline: &baseline,
         sandwich: &sandwich,
         subsets: &subsets,
@@ -119,7 +125,7 @@ pub fn uncertainty(
         one_sided_error: one_sided.map(|error| of_plane((to_unknowns * error).as_slice())),
         centres: dataset.centres(design),
         origins: dataset.x_origins().to_vec(),
-        placement,
+        placement: is_dithered.then(|| of_plane(placement.as_slice())),
         degrees_of_freedom,
         noise: baseline.noise,
         inliers: baseline.inliers,

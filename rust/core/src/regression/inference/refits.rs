@@ -35,12 +35,21 @@ const MAX_WORK: usize = 1 << 30;
 
 pub(super) struct Refits<'a> {
     pub context: &'a Context<'a>,
-    pub dataset: &'a Dataset<'a>,
     pub refitter: &'a Refitter,
+    pub data: Refitted<'a>,
+    /// The data as it was rounded, if `data` is dithered.
+    pub rounded: Option<Refitted<'a>>,
     pub baseline: &'a Baseline<'a>,
     pub sandwich: &'a Sandwich,
     pub subsets: &'a Subsets<'a>,
     pub seed: u64,
+}
+
+/// A dataset, and the fit from which its subsets' moves are measured.
+#[derive(Clone, Copy)]
+pub(super) struct Refitted<'a> {
+    pub dataset: &'a Dataset<'a>,
+    pub model: &'a LinearModel,
 }
 
 /// How far one subset moves the design's unknowns, in the baseline's unit.
@@ -55,7 +64,7 @@ impl Refits<'_> {
         let unknowns = self.baseline.design.unknowns();
         let residuals = Responses::new(
             context,
-            self.dataset.rows(),
+            self.data.dataset.rows(),
             &self.baseline.residuals,
             None,
             0.0,
@@ -108,21 +117,41 @@ impl Refits<'_> {
             self.subsets.complete(context, &mut rows, &mut random)?;
             linear = self.least_squares(&rows, residuals)?;
         }
-        let subset = self.dataset.subset(context, &rows)?;
         let seed = random.below(usize::MAX) as u64;
-        let mut terms = match self.refitter.refit(context, &subset, seed) {
+        let (Some(linear), Some(mut of_estimator)) =
+            (linear, self.move_of(self.data, &rows, seed)?)
+        else {
+            return Ok(None);
+        };
+        // A fit to rounded values jumps from tie to tie, which may well exceed the error of a dithered one.
+        // A small subset would make jumps that all rows never do.
+        let is_large = self.subsets.variance_ratio >= SMALL_VARIANCE_RATIO;
+        if let Some(rounded) = self.rounded.filter(|_| is_large)
+            && let Some(jump) = self.move_of(rounded, &rows, seed)?
+        {
+            let size = |moved: &DVector<f64>| (&self.sandwich.inverse_root * moved).norm();
+            if size(&jump) > size(&of_estimator) {
+                of_estimator = jump;
+            }
+        }
+        Ok(Some(Move {
+            of_estimator,
+            of_least_squares: self.baseline.design.unknowns_of(&linear.terms),
+        }))
+    }
+
+    /// How far the estimator's fit to these rows lies from its fit to all.
+    fn move_of(&self, data: Refitted, rows: &[u32], seed: u64) -> Result<Option<DVector<f64>>> {
+        let subset = data.dataset.subset(self.context, rows)?;
+        let mut terms = match self.refitter.refit(self.context, &subset, seed) {
             Err(Error::Invalid(_) | Error::NoConsensus(_)) => return Ok(None),
             fit => fit?.model.terms,
         };
-        for (term, start) in terms.iter_mut().zip(&self.refitter.start.terms) {
+        for (term, start) in terms.iter_mut().zip(&data.model.terms) {
             *term = (*term - start) / self.baseline.unit;
         }
-        let design = &self.baseline.design;
-        let found = linear.map(|linear| Move {
-            of_estimator: design.unknowns_of(&terms),
-            of_least_squares: design.unknowns_of(&linear.terms),
-        });
-        Ok(found.filter(|found| found.of_estimator.norm_squared().is_finite()))
+        let moved = self.baseline.design.unknowns_of(&terms);
+        Ok(moved.norm_squared().is_finite().then_some(moved))
     }
 
     /// The fit to the baseline's residuals in these rows, with its weights.
