@@ -15,9 +15,9 @@ use crate::robust::{KeptTies, Ties, dominant_value};
 /// The fractional parts of its multiples cover 0 to 1 more evenly than random numbers would.
 const GOLDEN_RATIO: f64 = 1.618_033_988_749_895;
 
-/// Rounding moves half of the values by over a quarter of a step. If no residual is this many steps
-/// large, the rows really lie on the plane.
-const MIN_RESIDUAL_IN_STEPS: f64 = 0.25;
+/// Rounding moves half of the values by over a quarter of a step. If no residual is this share of the
+/// range that a tied value stands for, the rows really lie on the plane.
+const MIN_RESIDUAL_IN_WIDTHS: f64 = 0.25;
 
 /// The rounding step is looked for in this many rows. A finer step than they show does not hold a slope.
 const SAMPLED_ROWS: usize = 2048;
@@ -72,7 +72,8 @@ pub(super) fn dithered(
     }
     let used = || used.iter().map(|&row| row as usize);
     let fitted = combine(context, &design.matrix, start)?;
-    let is_off = |row: usize| (y[row] - fitted[row]).abs() > MIN_RESIDUAL_IN_STEPS * ties.step;
+    let widest = ties.step.max(floor.map_or(0.0, |floor| floor.noise));
+    let is_off = |row: usize| (y[row] - fitted[row]).abs() > MIN_RESIDUAL_IN_WIDTHS * widest;
     if !used().any(is_off) {
         return Ok(None);
     }
