@@ -119,7 +119,7 @@ fn a_line_of_outliers_wins_over_the_baseline_between_two_copies() -> Result<()> 
 fn a_minority_wins_among_scatter_and_not_beside_a_noisy_relation() -> Result<()> {
     for others_slope in [0.0, -20.0] {
         let spoil = |row: usize, x: &mut f64, y: &mut f64, random: &mut Random| {
-            if row % 10 < 7 {
+            if row % 10 < 8 {
                 *y = 200.0 * random.unit() - 50.0 + others_slope * (*x - 5.0);
             }
         };
