@@ -159,6 +159,10 @@ pub(super) fn inlier_scale(
 }
 
 fn sampled_rows(dataset: &Dataset) -> Result<Vec<u32>> {
+    // Drawing all rows at random would take a tenth of a small fit's time.
+    if dataset.rows() <= SCALE_ROWS {
+        return try_collect(0..dataset.rows() as u32);
+    }
     try_collect(
         Random::new(0, 0)
             .spread(SCALE_ROWS, dataset.rows())
