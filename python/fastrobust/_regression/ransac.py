@@ -41,7 +41,7 @@ class Ransac(MetaEstimatorMixin, MultiOutputMixin, LinearRegressor):  # type: ig
         The model to fit; by default least squares. That, and a plain ``LinearRegression()``, run
         natively. Any other estimator is cloned and called from Python, and needs `min_samples`.
         For scikit-learn's common linear models, such as ``Ridge``, ``Lasso`` and
-        ``HuberRegressor``, without a threshold or callbacks, least squares finds the sound rows
+        ``HuberRegressor``, without a threshold or callbacks, least squares finds the inliers
         and the estimator is fitted once, to those.
     min_samples : int or float, optional
         The rows in a sample, or their share if below 1. By default one more than the features.

@@ -15,7 +15,7 @@ class TheilSen(LinearRegressor):
     """Theil-Sen regression, in O(n log n) time.
 
     With one feature it is exact: the slope is the median of the slopes between all pairs of rows,
-    at any size. With several it is a seeded, trimmed procedure: gross outliers are set aside, and
+    at any size. With several it is a seeded, trimmed procedure: gross outliers are excluded, and
     Theil-Sen slopes are taken feature by feature until they settle. The intercept is the median
     residual of the rows used.
 
