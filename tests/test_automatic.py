@@ -281,3 +281,9 @@ def test_the_end_of_a_long_tail_in_x_is_not_excluded():
     x, y = real_columns("DAAG", "nsw74psid3", "re75", "re78")
     for seed in range(10):
         assert fit_line(x, y, random_state=seed).coef_[0] == pytest.approx(0.15, abs=0.1)
+
+
+def test_skewed_noise_is_not_split_in_two(rng):
+    X = rng.uniform(-5, 5, (2000, 1))
+    fits = [Ransac().fit(X, X[:, 0] + rng.exponential(size=2000)) for _ in range(20)]
+    assert min(fit.inlier_mask_.mean() for fit in fits) > 0.9

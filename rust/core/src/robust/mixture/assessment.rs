@@ -4,7 +4,7 @@ use fearless_simd::{Simd, dispatch, f64x8, mask64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::em::capped;
-use super::parameters::{MIN_CUTOFF, Mixture, Observations};
+use super::parameters::{MIN_CUTOFF, Mixture, Observations, TAIL_SCALES};
 use crate::numeric::lanes::{ln, load, weighted_sums};
 use crate::parallel::Context;
 
@@ -22,6 +22,11 @@ const LINE_PARAMETERS: f64 = 4.0;
 /// A line of outliers with most of its rows within this many scales only mimics the tails of the noise.
 /// Tuned on the real tables, and on blocks of rows that are shifted by five standard deviations.
 const OVERLAP_SCALES: f64 = 4.0;
+
+/// A shifted copy of the inliers is about as narrow as they are, and the long side of skewed noise is
+/// several times as wide. So a line that is over this many times as wide must lie further out by the
+/// excess, up to where the tails end. Otherwise half of all fits to exponential noise would split it.
+const MAX_WIDTH_OF_A_COPY: f64 = 1.5;
 
 /// A smaller count of rows is the rounding error of a sum.
 const NO_ROWS: f64 = 1e-6;
@@ -107,6 +112,9 @@ impl Mixture {
         let low = self.bounds.y_low;
         let high = self.bounds.y_high;
         let width = self.y_width();
+        let line_width = self.line.map_or(0.0, |line| line.scale / self.scale);
+        let overlap =
+            (OVERLAP_SCALES + (line_width - MAX_WIDTH_OF_A_COPY).max(0.0)).min(TAIL_SCALES);
         let [
             log_density,
             expected_inliers,
@@ -134,7 +142,7 @@ impl Mixture {
                     indicator(simd, is_outlier & distance.simd_lt(GROSS_SCALES)),
                     capped(error * width.recip()).abs(),
                     row.line_probability,
-                    indicator(simd, distance.simd_lt(OVERLAP_SCALES)) * row.line_probability,
+                    indicator(simd, distance.simd_lt(overlap)) * row.line_probability,
                 ]
             },
         );

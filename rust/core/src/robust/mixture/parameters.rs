@@ -12,7 +12,7 @@ pub(super) const MIN_CUTOFF: f64 = 2.5;
 
 /// Within this many scales of the fit, outliers cannot be told from the tails of the noise: Student's
 /// t with 7 degrees of freedom still has 0.16% of its mass beyond.
-const TAIL_SCALES: f64 = 5.0;
+pub(super) const TAIL_SCALES: f64 = 5.0;
 
 /// In the final fit, the uniform outliers are spread over at least this many scales. Tuned on clean
 /// data whose y is mostly noise, so that under 1% of its rows are flagged.
