@@ -19,6 +19,10 @@ use crate::robust::{
 /// few of a dozen clean rows are too often left out by chance. Tuned on clean lines of 10 to 30 rows.
 const PRIOR_LOG_ODDS: f64 = 2.5;
 
+/// Those odds do not apply to a candidate that keeps more than this share of the rows, and has less error
+/// on all rows than the baseline. Such a fit does no harm if its outliers are chance after all.
+const MODEST_INLIER_SHARE: f64 = 0.75;
+
 /// A candidate pays in full once this share of its outliers is not gross. Tuned on the real tables of
 /// the benchmark.
 const NEAR_SHARE_FOR_FULL_CHARGE: f64 = 1.0 / 3.0;
@@ -191,7 +195,9 @@ impl<F: Clone> Candidate<F> {
             let error_ratio =
                 own.mean_error.max(f64::EPSILON) / baseline.mean_error.max(f64::EPSILON);
             let share_charged = (own.near_outlier_share / NEAR_SHARE_FOR_FULL_CHARGE).min(1.0);
-            share_charged * (PRIOR_LOG_ODDS + size * error_ratio.ln())
+            let is_modest = error_ratio < 1.0 && own.inlier_share > MODEST_INLIER_SHARE;
+            let prior = if is_modest { 0.0 } else { PRIOR_LOG_ODDS };
+            share_charged * (prior + size * error_ratio.ln())
         };
         self.evidence()
             - self
