@@ -19,6 +19,7 @@ both = pytest.mark.parametrize("fit", [theilslopes, siegelslopes])
 
 
 @given(awkward_series)
+@pytest.mark.filterwarnings("ignore:y is mostly one value")
 def test_theil_sen_is_the_rational_median_through_every_interface(series):
     x, y = series
     slope = theilslopes(y, x).slope
