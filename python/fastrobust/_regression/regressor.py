@@ -166,6 +166,11 @@ def finished_fit(estimator: Any) -> FinishedFit:
     return seeded._finished_fit()
 
 
+def predict_features(estimator: LinearRegressor, features: Values) -> Array:
+    """Predict from an X that has been read already."""
+    return estimator._predict(features, Run())
+
+
 def had_sigma(estimator: Any) -> bool:
     """Tell whether any estimator was fitted with `sigma`."""
     return isinstance(estimator, LinearRegressor) and estimator._had_sigma

@@ -15,7 +15,7 @@ from .._input.arrays import Array
 from .._input.features import Values, read_features, read_sigma
 from .._options import check_choice
 from .pipelines import split_pipeline
-from .regressor import had_sigma
+from .regressor import had_sigma, predict_features
 from .training import to_columns
 
 _COLUMNS = ("coef", "stderr", "low", "high", "pvalue")
@@ -177,7 +177,7 @@ class Summary:
         steps, estimator = split_pipeline(self.fit)
         X = X if steps is None else steps.transform(X)
         features = read_features(estimator, X, reset=False)
-        fitted = estimator.predict(X).ravel()
+        fitted = predict_features(estimator, features).ravel()
         errors = self._spread.errors(partial(self._spread.on_predictions, features=features))
         if kind == "observation":
             if (sigma is None) == had_sigma(estimator):
