@@ -50,7 +50,8 @@ def summarize(
     confidence : float, default=0.95
         The level of the intervals.
     random_state : int, RandomState, Generator or None, default=0
-        Chooses the subsets. It moves a standard error by a few percent.
+        Chooses the subsets. It moves a standard error by a few percent, and by up to a tenth where
+        the fit jumps between optima.
     n_jobs : int, optional
         The number of threads; by default all that the process may use. The result is the same.
     verbose : bool, default=False

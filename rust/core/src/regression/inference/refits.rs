@@ -28,8 +28,8 @@ const FIRST_REFITS_ON_MANY_ROWS: usize = 16;
 const MIN_GROWTH: f64 = 1.25;
 const MAX_GROWTH: f64 = 3.0;
 
-/// With remainders capped, this many refits are steady on any data. Wide data gets fewer: their rows times
-/// the square of the unknowns stay within a limit that takes some seconds.
+/// This many refits are steady unless the fit often jumps between optima. Wide data gets fewer: their rows
+/// times the square of the unknowns stay within a limit that takes some seconds.
 const MAX_REFITS: usize = 1000;
 const MAX_WORK: usize = 1 << 30;
 
